@@ -1,0 +1,1 @@
+"""The `lenscov` program and its plots."""

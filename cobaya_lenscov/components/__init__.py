@@ -1,0 +1,1 @@
+"""Cobaya components: thin adapters, whose options are listed in the YAML files here."""

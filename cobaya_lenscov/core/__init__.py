@@ -1,0 +1,1 @@
+"""Physics and statistics on NumPy arrays: no files, no Cobaya, no printing."""

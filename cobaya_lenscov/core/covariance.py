@@ -1,0 +1,135 @@
+"""A covariance matrix as a base plus a low-rank part, which is never formed in full."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import LensCovError
+from .spectra import Array
+
+_DROPPED_EIGENVALUES = 2e-4  # their sum, which is the mean error that they leave in chi^2
+
+
+@dataclass(frozen=True)
+class Base:
+    """A positive definite matrix ``factor @ factor.T``, with a triangular factor.
+
+    The factor and its inverse may be sparse or dense.
+    """
+
+    factor: sparse.csr_array | Array
+    inverse: sparse.csr_array | Array
+
+
+@dataclass(frozen=True)
+class Term:
+    """The symmetric matrix ``factor @ diag(signs) @ factor.T``."""
+
+    factor: Array
+    signs: Array
+
+
+@dataclass(frozen=True)
+class Modes:
+    """Eigenvalues, and eigenvectors as rows, of a low-rank part after whitening by the base."""
+
+    values: Array
+    vectors: Array
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], base: Base) -> "Modes":
+        """The modes of a sum of terms, without those too weak to matter."""
+        if not terms:
+            return cls(np.zeros(0), np.zeros((0, base.factor.shape[0]), dtype=np.float32))
+        factor = base.inverse @ np.hstack([term.factor for term in terms])
+        signs = np.concatenate([term.signs for term in terms])
+        squares, rotation = np.linalg.eigh(factor.T @ factor)
+        spanned = squares > 1e-13 * squares[-1]
+        norms, rotation = np.sqrt(squares[spanned]), rotation[:, spanned]
+        values, mixing = np.linalg.eigh((rotation * norms).T * signs @ (rotation * norms))
+        rising = np.argsort(np.abs(values))
+        kept = rising[np.cumsum(np.abs(values[rising])) > _DROPPED_EIGENVALUES][::-1]
+        vectors = ((rotation / norms) @ mixing[:, kept]).T @ factor.T
+        return cls(values[kept], vectors.astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """``L (1 + V^T diag(values) V) L^T``, for the base's factor L and the modes V.
+
+    Methods take a vector, or a matrix whose columns are vectors.
+    """
+
+    base: Base
+    modes: Modes
+
+    def __post_init__(self) -> None:
+        if not np.all(self.modes.values > -1):
+            raise LensCovError(
+                "The covariance is not positive definite: its lensing part outweighs its base. "
+                "Check the experiment's noise, its fsky and its fiducial model."
+            )
+
+    @property
+    def size(self) -> int:
+        """The length of the data vector."""
+        return self.base.factor.shape[0]
+
+    def without_modes(self) -> "Covariance":
+        """The base alone."""
+        return Covariance(self.base, Modes.of([], self.base))
+
+    def chi2(self, residual: Array) -> float:
+        """``r^T C^-1 r`` for one vector."""
+        white = self.base.inverse @ residual
+        amplitudes = self.modes.vectors @ white.astype(np.float32)
+        return float(np.square(white).sum() - (self._shrinkage * amplitudes) @ amplitudes)
+
+    def whiten(self, vectors: Array) -> Array:
+        """``W x``, where ``W^T W = C^-1``."""
+        return self._power(self.base.inverse @ vectors, -0.5)
+
+    def solve(self, vectors: Array) -> Array:
+        """``C^-1 x``."""
+        return self.base.inverse.T @ self._power(self.base.inverse @ vectors, -1)
+
+    def multiply(self, vectors: Array) -> Array:
+        """``C x``."""
+        return self.base.factor @ self._power(self.base.factor.T @ vectors, 1)
+
+    def log_determinant(self) -> float:
+        """``ln det C``."""
+        base = 2 * np.log(self.base.factor.diagonal()).sum()
+        return float(base + np.log1p(self.modes.values).sum())
+
+    def sample(self, rng: np.random.Generator, count: int) -> Array:
+        """`count` normal draws with zero mean, one in each row."""
+        return (self.base.factor @ self._power(rng.standard_normal((count, self.size)).T, 0.5)).T
+
+    def dense(self, rows: slice | Array = slice(None), columns: slice | Array | None = None) -> Array:
+        """A block of the matrix. By default the columns are the same as the rows."""
+        left = self.base.factor[rows]
+        right = left if columns is None else self.base.factor[columns]
+        vectors = self.modes.vectors.T
+        block = (left @ vectors * self.modes.values) @ (right @ vectors).T
+        base = sparse.coo_array(left @ right.T)
+        block[base.coords] += base.data
+        return block
+
+    def diagonal(self) -> Array:
+        """The variances."""
+        low_rank = np.square(self.base.factor @ self.modes.vectors.T) @ self.modes.values
+        return (self.base.factor**2).sum(axis=1) + low_rank
+
+    @cached_property
+    def _shrinkage(self) -> Array:
+        return self.modes.values / (1 + self.modes.values)
+
+    def _power(self, white: Array, exponent: float) -> Array:
+        """A power of ``1 + V^T diag(values) V``, applied in double precision."""
+        vectors = self.modes.vectors.astype(np.float64)
+        gains = (1 + self.modes.values) ** exponent - 1
+        return white + vectors.T @ (gains * (vectors @ white).T).T

@@ -1,0 +1,60 @@
+"""The likelihood of measured spectra (eqs. 12-15)."""
+
+from dataclasses import dataclass
+from math import isfinite
+
+from ..errors import LensCovError
+from .covariance import Covariance
+from .layout import DataLayout
+from .spectra import Array, Spectra
+from .wishart import WishartLikelihood
+
+ELL_BREAK = 30
+
+
+@dataclass(frozen=True)
+class NormalLikelihood:
+    """A data vector with a fixed covariance (eq. 13)."""
+
+    layout: DataLayout
+    data: Array
+    covariance: Covariance
+
+    @property
+    def required(self) -> set[str]:
+        """The spectra that `chi2` reads."""
+        return {block.spectrum for block in self.layout.blocks}
+
+    def chi2(self, theory: Spectra) -> float:
+        """-2 ln L, which is zero for a perfect fit."""
+        return self.covariance.chi2(self.data - self.layout.apply(theory))
+
+    def separation(self, first: Spectra, second: Spectra) -> float:
+        """The chi^2 of one theory, if the other were the data."""
+        return self.covariance.chi2(self.layout.apply(first) - self.layout.apply(second))
+
+
+@dataclass(frozen=True)
+class SpectraLikelihood:
+    """The product of independent parts (eqs. 14, 15)."""
+
+    parts: tuple[WishartLikelihood | NormalLikelihood, ...]
+
+    @property
+    def required(self) -> set[str]:
+        """The spectra that `chi2` reads."""
+        return set().union(*(part.required for part in self.parts))
+
+    def chi2(self, theory: Spectra) -> float:
+        """-2 ln L for lensed spectra without noise: raw C_l in uK^2 from l = 0, by name."""
+        total = sum(part.chi2(theory) for part in self.parts)
+        if not isfinite(total):
+            raise LensCovError(
+                "The theory's spectra are not finite, or not positive definite at low l. "
+                "Check the theory code and the priors of its parameters."
+            )
+        return total
+
+    def separation(self, first: Spectra, second: Spectra) -> float:
+        """The chi^2 of one theory, if the other were the data."""
+        return sum(part.separation(first, second) for part in self.parts)

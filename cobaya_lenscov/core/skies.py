@@ -1,0 +1,100 @@
+"""Measured spectra of skies, with a record of what made them."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ..errors import LensCovError
+from .boltzmann import CambSettings
+from .experiment import Experiment, Ranges, measured_multipoles
+from .parameters import Cosmology
+from .spectra import Array, Spectra
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The theory behind a mock."""
+
+    cosmology: Cosmology
+    settings: CambSettings
+    camb_version: str
+    lensed: Spectra  # what the skies average to, without noise
+    potential: Array
+
+
+@dataclass(frozen=True)
+class Remapping:
+    """How lensed skies were computed."""
+
+    band_limit: int  # of the unlensed fields and the potential
+    accuracy: float
+    alias_margin: int
+    correction: Spectra | None  # added to the measured spectra for the power above the band limit
+
+
+@dataclass(frozen=True)
+class Skies:
+    """One or more skies of an experiment. Arrays have one sky in each row."""
+
+    origin: Literal["lensed_simulation", "covariance_draw", "user_map"]
+    numbers: tuple[int, ...]
+    spectra: Spectra  # as measured, with noise
+    fsky: float  # the sky fraction that their scatter corresponds to
+    ranges: Ranges
+    noise: Spectra
+    truth: Truth | None = None
+    seed: int | None = None
+    fixed_streams: tuple[str, ...] = ()
+    remapping: Remapping | None = None
+    potentials: Array | None = None  # the realised C_L^phiphi
+
+    @property
+    def signal(self) -> dict[str, Array]:
+        """The spectra less the mean noise."""
+        return {name: values - self.noise[name] for name, values in self.spectra.items()}
+
+    def select(self, number: int | None) -> "Skies":
+        """The sky with this number. None stands for the only one."""
+        if number is None and len(self.numbers) == 1:
+            return self
+        if number not in self.numbers:
+            raise LensCovError(
+                f"The file holds skies {min(self.numbers)}..{max(self.numbers)}. Choose one, as in "
+                f"`data: {{file: ..., sky: {self.numbers[0]}}}`."
+            )
+        row = [self.numbers.index(number)]
+        return replace(
+            self,
+            numbers=(number,),
+            spectra={name: values[row] for name, values in self.spectra.items()},
+            potentials=None if self.potentials is None else self.potentials[row],
+        )
+
+    def check_belongs_to(self, experiment: Experiment) -> None:
+        """Refuse to be the data of an experiment that would have measured something else."""
+        for name, (low, high) in experiment.ranges.items():
+            own = self.ranges.get(name)
+            if own is None or low < own[0] or high > own[1]:
+                raise LensCovError(
+                    f"The sky lacks {name.upper()} for l = {low}..{high}. Make one for this "
+                    "experiment with `lenscov simulate`, or narrow the experiment's range."
+                )
+        for field in "teb":
+            ells = measured_multipoles(experiment.ranges, field)
+            own_noise, noise = self.noise[2 * field][ells], experiment.noise[2 * field][ells]
+            if (bad := ells[~np.isclose(own_noise, noise, rtol=1e-5, atol=0)]).size:
+                raise LensCovError(
+                    f"The sky's {field.upper()} noise differs from the experiment's, first at "
+                    f"l = {bad[0]}. Make a sky for this experiment with `lenscov simulate`."
+                )
+        if not np.isclose(self.fsky, experiment.fsky):
+            raise LensCovError(
+                f"The sky scatters as for fsky = {self.fsky:g}, but the experiment has "
+                f"fsky = {experiment.fsky:g}. `lenscov simulate --draw` makes mocks for any fsky."
+            )
+        if self.remapping and self.remapping.correction is None:
+            raise LensCovError(
+                "The sky is not corrected for its band limit, so it would bias the parameters. "
+                "Simulate it again without --uncorrected."
+            )

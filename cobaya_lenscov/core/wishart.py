@@ -1,0 +1,102 @@
+"""The exact likelihood of the lowest multipoles (eq. 12), with (2l+1) fsky modes at each."""
+
+import numpy as np
+from scipy.special import gammaln, hyp0f1, ive
+
+from ..errors import LensCovError
+from .experiment import Experiment
+from .spectra import Array, Spectra
+
+_NAMES = ("tt", "te", "ee", "bb")
+
+
+class WishartLikelihood:
+    """-2 ln L of the multipoles below `ell_break`, which is zero for a perfect fit.
+
+    `signal` is the measured spectra less the experiment's noise.
+    """
+
+    def __init__(self, experiment: Experiment, signal: Spectra, ell_break: int) -> None:
+        self._experiment = experiment
+        self._end = min(ell_break, experiment.lmax + 1)
+        ell = np.arange(self._end)
+        self._names = [name for name in _NAMES if name in experiment.ranges]
+        measured = np.zeros((len(_NAMES), self._end), dtype=bool)
+        for name, (low, high) in experiment.ranges.items():
+            measured[_NAMES.index(name), low : high + 1] = True
+        has_tt, has_te, has_ee, _ = measured
+        if (lone := ell[has_te & ~(has_tt & has_ee)]).size:
+            raise LensCovError(
+                f"TE is measured without both TT and EE at l = {lone[0]}, which has no exact "
+                f"likelihood below ell_break = {ell_break}. Add them, start TE at "
+                f"l = {lone[-1] + 1}, or set `ell_break: 2` to treat all multipoles as normal."
+            )
+        self._measured = measured
+        self._modes = (2 * ell + 1) * experiment.fsky
+        # Rows are TT, TE, EE, BB. An unmeasured field is given unit power, and so drops out.
+        self._floor = np.where(measured, self._stack(experiment.noise), [[1], [0], [1], [1]])
+        self._data = self._stack(signal) * measured + self._floor
+        tt, te, ee, bb = self._data
+        if (bad := ell[(tt <= 0) | (bb <= 0) | (tt * ee <= te**2)]).size:
+            raise LensCovError(
+                f"The data with noise are not positive definite at l = {bad[0]}, so the Wishart "
+                "likelihood is undefined. Check `noise_included`, or lower `ell_break`."
+            )
+        self._data_determinant = (tt * ee - te**2) * bb
+        # Where TT and EE come without TE they are still correlated, by the model's TE.
+        self._without_te = ell[has_tt & has_ee & ~has_te]
+        if self._without_te.size:
+            self._names.append("te")
+
+    @property
+    def required(self) -> set[str]:
+        """The spectra that `chi2` reads."""
+        return set(self._names)
+
+    def chi2(self, theory: Spectra) -> float:
+        """Sum over l of modes x [tr(C^-1 C_hat) - ln det(C^-1 C_hat) - fields]."""
+        model = self._stack(theory)
+        tt, te, ee, bb = model * self._measured + self._floor
+        data_tt, data_te, data_ee, data_bb = self._data
+        determinant = tt * ee - te * te
+        trace = (ee * data_tt + tt * data_ee - 2 * te * data_te) / determinant + data_bb / bb
+        total = self._modes @ (trace - 3 + np.log(determinant * bb / self._data_determinant))
+        if (ell := self._without_te).size:
+            total += _correlation_chi2(
+                self._modes[ell],
+                model[1, ell] ** 2 / determinant[ell],
+                data_tt[ell] / tt[ell],
+                data_ee[ell] / ee[ell],
+            )
+        return float(total)
+
+    def separation(self, first: Spectra, second: Spectra) -> float:
+        """The chi^2 of one theory, if the other were the data."""
+        return WishartLikelihood(self._experiment, first, self._end).chi2(second)
+
+    def _stack(self, spectra: Spectra) -> Array:
+        stacked = np.zeros((len(_NAMES), self._end))
+        for name in self._names:
+            values = spectra[name][: self._end]
+            stacked[_NAMES.index(name), : len(values)] = values
+        return stacked
+
+
+def _correlation_chi2(modes: Array, rho2: Array, tt_ratio: Array, ee_ratio: Array) -> float:
+    """What a squared correlation `rho2` adds to the chi^2 of independent TT and EE.
+
+    Integrating the Wishart density over TE gives Kibble's bivariate gamma distribution.
+    The ratios are data over model, and the result is zero where both are 1.
+    """
+
+    def excess(x: Array | float, y: Array | float) -> Array:
+        order = modes / 2
+        argument = rho2 * x * y * (order / (1 - rho2)) ** 2
+        root = 2 * np.sqrt(argument)
+        with np.errstate(all="ignore"):  # 0F1 overflows where its Bessel form is safe
+            bessel = gammaln(order) + (1 - order) * np.log(root / 2) + root
+            bessel += np.log(ive(order - 1, root))
+            log_series = np.where(root < 500, np.log(hyp0f1(order, argument)), bessel)
+        return modes * (x + y) * rho2 / (1 - rho2) - 2 * log_series
+
+    return float(np.sum(excess(tt_ratio, ee_ratio) - excess(1.0, 1.0)))

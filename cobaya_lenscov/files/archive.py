@@ -1,0 +1,92 @@
+"""Dataclasses of arrays on disk: a NumPy .npz with a JSON header, and never a pickle."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+from zipfile import BadZipFile
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, create_model
+
+from ..errors import LensCovError
+from .atomic import atomic_path
+
+FORMAT_VERSION = 1
+_ARRAY = "$array"
+
+T = TypeVar("T")
+
+
+def to_plain(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
+    """`value` as JSON data, with its arrays moved into `arrays` under their dotted names."""
+    if isinstance(value, np.ndarray):
+        arrays[name] = value
+        return {_ARRAY: name}
+    if is_dataclass(value):
+        # Unset options are left out, so that adding one changes no existing file or cache key.
+        items = ((field, getattr(value, field.name)) for field in fields(value))
+        value = {f.name: item for f, item in items if item is not None or f.default is not None}
+    if isinstance(value, Mapping):
+        prefix = f"{name}." if name else ""
+        return {key: to_plain(item, arrays, prefix + key) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item, arrays, f"{name}.{index}") for index, item in enumerate(value)]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def save(path: Path, product: Any, *, overwrite: bool = False) -> None:
+    """Write a dataclass. Its class's name is stored as the file's kind."""
+    arrays: dict[str, Any] = {}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "kind": type(product).__name__,
+        "content": to_plain(product, arrays),
+    }
+    with atomic_path(path, overwrite=overwrite) as partial, partial.open("wb") as stream:
+        np.savez(stream, header=np.bytes_(json.dumps(header)), **arrays)
+
+
+def load(path: Path, kind: type[T]) -> T:
+    """Read what `save` wrote."""
+    try:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            header = json.loads(
+                archive["header"].item(),
+                object_hook=lambda item: archive[item[_ARRAY]] if _ARRAY in item else item,
+            )
+        check_format_version(path, header["format_version"])
+        if header["kind"] != kind.__name__:
+            raise LensCovError(
+                f"{path} holds '{header['kind']}', but '{kind.__name__}' is needed here."
+            )
+        return _model(kind)(content=header["content"]).content  # type: ignore[attr-defined]
+    except FileNotFoundError as error:
+        raise missing_file(path) from error
+    except (BadZipFile, EOFError, KeyError, ValueError, NotImplementedError, zlib.error) as error:
+        raise LensCovError(
+            f"{path} is damaged, or was not written by lenscov. Make it again."
+        ) from error
+
+
+def check_format_version(path: Path, version: int) -> None:
+    """Refuse a file from a later release."""
+    if version > FORMAT_VERSION:
+        raise LensCovError(
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade cobaya_lenscov."
+        )
+
+
+def missing_file(path: Path) -> LensCovError:
+    """The error for a file that is not there."""
+    return LensCovError(f"There is no file {path} (looked for {path.absolute()}). Check the path.")
+
+
+@cache
+def _model(kind: Any) -> type[BaseModel]:
+    config = ConfigDict(arbitrary_types_allowed=True)
+    return create_model("Archive", __config__=config, content=(kind, ...))

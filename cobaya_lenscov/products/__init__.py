@@ -1,0 +1,1 @@
+"""Products of an experiment: the core's physics joined to CAMB, files and the cache."""

@@ -1,0 +1,93 @@
+"""The data that a likelihood's `data` option stands for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..core.boltzmann import CAMB_VERSION
+from ..core.experiment import Experiment
+from ..core.parameters import Cosmology
+from ..core.skies import Skies, Truth
+from ..core.spectra import Spectra, resized
+from ..errors import LensCovError
+from ..files import shipped
+from ..files.cache import fingerprint
+from ..files.schema import Schema
+from ..files.sky_files import load_skies
+from ..files.spectra_tables import Temperature, Units, check_not_padded, check_units, read_spectra
+from .theory import predict, theory
+
+DataLike = str | PathLike[str] | Mapping[str, Any] | Skies
+NOISELESS_MOCK = "fiducial"
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Data for an experiment."""
+
+    signal: Spectra  # measured spectra less the mean noise
+    truth: Truth | None  # None for real measurements
+    checksum: str  # changes when the data do
+
+
+class _SkyChoice(Schema):
+    file: Path
+    sky: int | None = None
+
+
+class _SpectraTable(Schema):
+    file: Path
+    units: Units
+    noise_included: bool
+    temperature: Temperature = "uK"
+
+
+def truth_at(experiment: Experiment, cosmology: Cosmology) -> Truth:
+    """The record of the theory for a mock of this cosmology."""
+    model = predict(cosmology, experiment.settings)
+    lensed = {name: resized(values, experiment.lmax) for name, values in model.lensed.items()}
+    return Truth(cosmology, experiment.settings, CAMB_VERSION, lensed, model.potential)
+
+
+def load_observation(experiment: Experiment, data: DataLike) -> Observation:
+    """The noiseless mock, a sky, or a table of spectra."""
+    if isinstance(data, Skies):
+        return _from_sky(experiment, data.select(None))
+    if str(data).lower() == NOISELESS_MOCK:
+        truth = truth_at(experiment, experiment.fiducial)
+        return Observation(truth.lensed, truth, CAMB_VERSION)
+    options = {"file": data} if isinstance(data, str | PathLike) else data
+    if not isinstance(options, Mapping) or not isinstance(options.get("file"), str | PathLike):
+        raise LensCovError(
+            "`data` must be `fiducial`, a sky's file, or a mapping with the key `file`."
+        )
+    path = shipped.resolve(options["file"])
+    if path.suffix == ".npz" or path.is_dir():
+        return _from_sky(experiment, load_skies(path).select(_SkyChoice.parse(options, "data").sky))
+    if not path.exists():
+        raise LensCovError(f"There is no data file {path.absolute()}. Check `data`.")
+    source = "data (a table needs {file: ..., units: Cl or Dl, noise_included: true or false})"
+    return _from_table(experiment, path, _SpectraTable.parse(options, source))
+
+
+def _from_sky(experiment: Experiment, sky: Skies) -> Observation:
+    sky.check_belongs_to(experiment)
+    signal = {name: values[0] for name, values in sky.signal.items()}
+    return Observation(signal, sky.truth, fingerprint(signal))
+
+
+def _from_table(experiment: Experiment, path: Path, options: _SpectraTable) -> Observation:
+    ranges = experiment.ranges
+    spectra = read_spectra(path, ranges, options.units, options.temperature)
+    check_not_padded(path, spectra, ranges)
+    model = theory(experiment).lensed
+    expected = experiment.with_noise(model)
+    stated = expected if options.noise_included else model
+    check_units(path, spectra, stated, expected, ranges, experiment.fsky)
+    signal = {
+        name: resized(values, experiment.lmax) - options.noise_included * experiment.noise[name]
+        for name, values in spectra.items()
+    }
+    return Observation(signal, None, fingerprint(signal))

@@ -1,0 +1,1 @@
+"""Simulated skies, and spectra measured from maps."""

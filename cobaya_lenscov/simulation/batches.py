@@ -1,0 +1,109 @@
+"""Batches of skies, shared among MPI ranks and resumable."""
+
+from collections.abc import Collection, Mapping
+from os import PathLike
+from pathlib import Path
+
+from ..core.boltzmann import changed_cosmology
+from ..core.skies import Skies
+from ..errors import LensCovError, unknown_name
+from ..files import archive
+from ..files.experiment_file import ExperimentLike, load_experiment
+from ..files.sky_files import joined, recipe, sky_path, sky_paths
+from ..parallel import gathered, own_share, share_cores
+from ..products.progress import progress
+from . import maps
+from .draws import DrawMaker
+from .harmonics import STREAMS
+from .lensed_skies import LensedSkyMaker, check_memory
+
+
+def simulate(
+    experiment: ExperimentLike,
+    count: int = 1,
+    *,
+    seed: int,
+    folder: str | PathLike[str] | None = None,
+    truth: Mapping[str, float] | None = None,
+    fixed: Collection[str] = (),
+    draw: bool = False,
+    full_sky: bool = False,
+    band_limit: int | None = None,
+    corrected: bool = True,
+    nside: int | None = None,
+) -> Skies:
+    """Skies number 0 to `count` - 1. Sky k depends on the seed, and not on `count` or on ranks.
+
+    Parameters
+    ----------
+    folder
+        Where to keep a file for each sky. Skies that are already there are not made again.
+    truth
+        Changes to the fiducial cosmology.
+    fixed
+        Any of "cmb", "lenses" and "noise", to be the same in every sky.
+    draw
+        Draw from the covariance model instead of lensing maps: instant, and for any fsky.
+    full_sky
+        Accept full skies although the experiment's fsky is below 1. They are not its data.
+    band_limit, corrected
+        Of the unlensed fields, and whether to add the mean power that the limit removes.
+    nside
+        Also write HEALPix maps of this resolution in `folder`.
+    """
+    setup = load_experiment(experiment)
+    if count < 1 or seed < 0:
+        raise LensCovError("The number of skies must be at least 1, and the seed at least 0.")
+    for name in set(fixed) - set(STREAMS):
+        raise unknown_name("random stream", name, STREAMS)
+    if draw and (nside or band_limit or full_sky or not corrected):
+        raise LensCovError("Draws have no maps and no band limit: use --draw without those options.")
+    if setup.fsky < 1 and not (draw or full_sky):
+        raise LensCovError(
+            f"A lensed sky is a full sky, which scatters too little for fsky = {setup.fsky:g}. "
+            "Pass --draw for mocks of this experiment, or --full-sky for skies with fsky = 1."
+        )
+    if nside is not None:
+        maps.check_nside(nside, setup.lmax)
+        check_memory(setup.lmax, setup.lmax, extra=12 * nside**2 * 3 * 16)
+        if folder is None:
+            raise LensCovError("Maps need a folder to be written in.")
+    share_cores()
+    cosmology = changed_cosmology(truth or {}, setup.settings, setup.fiducial)
+    maker: DrawMaker | LensedSkyMaker = (
+        DrawMaker.prepare(setup, cosmology)
+        if draw
+        else LensedSkyMaker.prepare(setup, cosmology, band_limit, corrected)
+    )
+    batch = maker.describe(seed, set(fixed))
+    if folder is None:
+        mine = [maker.make(batch, k)[0] for k in progress(own_share(range(count)), "skies")]
+        return joined([sky for share in gathered(mine) for sky in share])
+    return _fill_folder(maker, batch, count, Path(folder), nside)
+
+
+def _fill_folder(
+    maker: DrawMaker | LensedSkyMaker, batch: Skies, count: int, folder: Path, nside: int | None
+) -> Skies:
+    paths = [sky_path(folder, number) for number in range(count)]
+    for path in sky_paths(folder):
+        if recipe(archive.load(path, Skies)) != recipe(batch):
+            raise LensCovError(
+                f"{path} was made with another seed, experiment or settings. Choose another "
+                "folder, or repeat the options of that batch to extend it."
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    unfinished = [
+        number
+        for number, path in enumerate(paths)
+        if not path.exists() or (nside and not path.with_suffix(".fits").exists())
+    ]
+    # The first rank's list is used, as the others may look while skies are being written.
+    for number in progress(own_share(gathered(unfinished)[0]), "skies"):
+        sky, fields = maker.make(batch, number)
+        if nside and fields:
+            maps.write_maps(paths[number].with_suffix(".fits"), fields, nside)
+        if not paths[number].exists():
+            archive.save(paths[number], sky)
+    gathered(None)  # wait for the other ranks
+    return joined([archive.load(path, Skies) for path in paths])

@@ -1,0 +1,121 @@
+"""Lensed skies of an experiment, whose mean is the theory that likelihoods use."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import psutil
+
+from ..core.boltzmann import default_settings
+from ..core.experiment import Experiment
+from ..core.lensing import LensingOperator
+from ..core.parameters import Cosmology
+from ..core.skies import Remapping, Skies, Truth
+from ..core.spectra import Array, Spectra, resized
+from ..errors import LensCovError
+from ..parallel import ranks_on_node, threads_per_rank
+from ..products.observations import truth_at
+from ..products.theory import predict
+from . import harmonics, remapping
+
+LARGEST_CORRECTION = 0.01  # of BB
+_BAND_MARGINS = (2000, 2500, 3000, 3500, 4000)  # of the band limit above lmax, tried in turn
+_EXACT_ORDER = 4  # in C_gl2; a remapping has all orders
+
+
+@dataclass(frozen=True)
+class LensedSkyMaker:
+    """Everything that the skies of a batch share."""
+
+    experiment: Experiment
+    truth: Truth
+    unlensed: Spectra  # to the band limit
+    potential: Array
+    remapping: Remapping
+
+    @classmethod
+    def prepare(
+        cls, experiment: Experiment, cosmology: Cosmology, band_limit: int | None, corrected: bool
+    ) -> "LensedSkyMaker":
+        """By default the band limit is the lowest whose correction is under 1% of BB."""
+        lmax = experiment.lmax
+        if band_limit is not None and band_limit < lmax:
+            raise LensCovError(f"The band limit must be at least the experiment's lmax, {lmax}.")
+        for limit in [band_limit] if band_limit else [lmax + step for step in _BAND_MARGINS]:
+            check_memory(limit, lmax)
+            truth = truth_at(experiment, cosmology)
+            unlensed, potential = _inputs(experiment, cosmology, limit)
+            expected = LensingOperator(limit, lmax, order=_EXACT_ORDER).lens(unlensed, potential)
+            correction = {name: truth.lensed[name] - expected[name] for name in expected}
+            largest = np.abs(correction["bb"][2:] / truth.lensed["bb"][2:]).max()
+            if largest < LARGEST_CORRECTION or not corrected:
+                accuracy, margin = remapping.ACCURACY, remapping.ALIAS_MARGIN
+                record = Remapping(limit, accuracy, margin, correction if corrected else None)
+                mean = truth if corrected else replace(truth, lensed=expected)
+                return cls(experiment, mean, unlensed, potential, record)
+        raise LensCovError(
+            f"With a band limit of {limit}, BB differs from the theory by up to {largest:.1%}, and "
+            f"only {LARGEST_CORRECTION:.0%} is corrected. Raise --band-limit (and `camb: lmax` if "
+            "you lowered it), or pass --uncorrected for skies that only test the covariance."
+        )
+
+    def describe(self, seed: int, fixed: Collection[str]) -> Skies:
+        """The record of the batch, with no sky in it yet."""
+        setup, streams = self.experiment, tuple(sorted(fixed))
+        return Skies(
+            "lensed_simulation", (), {}, 1.0, setup.ranges, setup.noise, self.truth, seed, streams,
+            self.remapping,
+        )  # fmt: skip
+
+    def make(self, batch: Skies, number: int) -> tuple[Skies, harmonics.Harmonics]:
+        """One sky, and its harmonics with noise."""
+        streams = harmonics.random_streams(batch.seed or 0, number, batch.fixed_streams)
+        potential = harmonics.draw_field(self.potential, streams["lenses"])
+        lensed = remapping.lens_harmonics(
+            harmonics.draw_unlensed(self.unlensed, streams["cmb"]),
+            potential,
+            self.experiment.lmax,
+            threads=threads_per_rank(),
+        )
+        observed = harmonics.with_noise(lensed, self.experiment.noise, streams["noise"])
+        correction = self.remapping.correction or {}
+        spectra = {
+            name: (values + correction.get(name, 0))[None].astype(np.float32)
+            for name, values in harmonics.measure_spectra(observed).items()
+        }
+        realised = harmonics.power(potential, potential)[None].astype(np.float32)
+        return replace(batch, numbers=(number,), spectra=spectra, potentials=realised), observed
+
+
+def memory_needed(band_limit: int, lmax: int) -> float:
+    """Peak bytes for one sky: the grid's pixels, the oversampled unlensed sky, and Python."""
+    degree = remapping.grid_degree(band_limit, lmax, remapping.ALIAS_MARGIN)
+    return 12 * degree**2 + 70 * band_limit**2 + 3e8
+
+
+def check_memory(band_limit: int, lmax: int, extra: float = 0) -> None:
+    """Refuse skies that this machine's ranks cannot hold at once."""
+    needed = (memory_needed(band_limit, lmax) + extra) * ranks_on_node()
+    if needed > (available := psutil.virtual_memory().available):
+        raise LensCovError(
+            f"{ranks_on_node()} rank(s) with a band limit of {band_limit} need about "
+            f"{needed / 1e9:.1f} GB, and {available / 1e9:.1f} GB is free. Use fewer ranks on a "
+            "node, a lower lmax, or --draw for mocks that need no maps."
+        )
+
+
+def _inputs(
+    experiment: Experiment, cosmology: Cosmology, band_limit: int
+) -> tuple[dict[str, Array], Array]:
+    """The experiment's own theory, continued to the band limit by a longer CAMB run."""
+    settings = experiment.settings
+    own = longer = predict(cosmology, settings)
+    if band_limit > settings["lmax"]:
+        reach = default_settings(band_limit - 1000, {})["lmax"]
+        longer = predict(cosmology, {**settings, "lmax": reach})
+
+    def continued(start: Array, rest: Array) -> Array:
+        return resized(np.append(start, rest[len(start) :]), band_limit)
+
+    unlensed = {name: continued(own.unlensed[name], longer.unlensed[name]) for name in ("tt", "te", "ee")}
+    return unlensed, continued(own.potential, longer.potential)
