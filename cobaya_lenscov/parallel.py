@@ -1,9 +1,10 @@
-"""Sharing work and cores among MPI ranks."""
+"""Sharing work, cores and memory among MPI ranks."""
 
 import os
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+import psutil
 from threadpoolctl import threadpool_limits
 
 from .errors import LensCovError
@@ -61,6 +62,15 @@ def threads_per_rank() -> int:
     cores = os.cpu_count() or 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
     return max(1, min(allowed, cores // ranks_on_node()))
+
+
+def check_memory(needed: float, task: str, remedy: str) -> None:
+    """Refuse a task that needs more bytes than are free."""
+    if needed > (available := psutil.virtual_memory().available):
+        raise LensCovError(
+            f"{task} needs about {needed / 1e9:.1f} GB, and {available / 1e9:.1f} GB is free. "
+            + remedy
+        )
 
 
 def share_cores() -> None:

@@ -11,6 +11,7 @@ import camb
 import numpy as np
 
 from ..errors import LensCovError, unknown_name
+from .expansion import REDSHIFTS
 from .parameters import PAPER_COSMOLOGY, Cosmology
 from .spectra import Array, Spectra
 
@@ -18,10 +19,6 @@ CambSettings = Mapping[str, Any]  # keywords of camb.set_params that are not cos
 
 CAMB_VERSION: str = camb.__version__
 THEORY_MARGIN = 1500  # lensed spectra converge once theory reaches this far above the data
-
-# Chebyshev nodes in ln(1+z), for the expansion history.
-LARGEST_REDSHIFT = 5.0
-REDSHIFTS = np.expm1(np.log1p(LARGEST_REDSHIFT) * (np.polynomial.chebyshev.chebpts1(20) + 1) / 2)
 
 _CAMB_COLUMNS = {"tt": 0, "te": 3, "ee": 1, "bb": 2}
 _EXPANSION_NAMES = {"H0", "thetastar", "cosmomc_theta", "theta_star_100"}
@@ -55,13 +52,18 @@ def default_settings(data_lmax: int, changes: CambSettings) -> dict[str, Any]:
         raise LensCovError(f"Move {', '.join(misplaced)} from `camb` to `fiducial`.")
     return {
         "lmax": lmax,
-        "lens_potential_accuracy": max(4.0, (lmax - 1500) / 500),  # CAMB's own automatic value
+        "lens_potential_accuracy": automatic_lens_accuracy(lmax),
         "halofit_version": "mead2020",
         # Cobaya switches this on when sigma8 is derived, which moves the spectra.
         "Transfer.high_precision": False,
         "theta_H0_range": [20, 300],  # CAMB's default is a hidden prior at w = -1.95
         **changes,
     }
+
+
+def automatic_lens_accuracy(lmax: int) -> float:
+    """The `lens_potential_accuracy` that CAMB chooses by itself."""
+    return max(4.0, (lmax - 1500) / 500)
 
 
 def camb_arguments(cosmology: Cosmology) -> dict[str, float]:
@@ -74,13 +76,14 @@ def camb_arguments(cosmology: Cosmology) -> dict[str, float]:
     return arguments
 
 
-def chain_arguments(arguments: Mapping[str, float]) -> dict[str, float]:
-    """CAMB's arguments under the chains' names: the inverse of `camb_arguments`."""
+def chain_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """CAMB's parameters, as numbers or arrays, under the chains' names."""
     cosmology = dict(arguments)
-    if "thetastar" in cosmology:
-        cosmology["theta_star_100"] = 100 * cosmology.pop("thetastar")
+    if (theta := cosmology.pop("thetastar", None)) is not None:
+        # As an input it is theta, and as a derived parameter 100 theta.
+        cosmology["theta_star_100"] = theta * (1 + 99 * (theta < 0.1))
     if "As" in cosmology:
-        cosmology["logA"] = float(np.log(1e10 * cosmology.pop("As")))
+        cosmology["logA"] = np.log(1e10 * cosmology.pop("As"))
     return cosmology
 
 
@@ -149,7 +152,9 @@ def predict(cosmology: Cosmology, settings: CambSettings) -> Prediction:
         raise LensCovError(f"CAMB gave non-finite spectra for {dict(cosmology)}: check the values.")
     return Prediction(
         lensed={name: spectra["total"][:, i].copy() for name, i in _CAMB_COLUMNS.items()},
-        unlensed={name: spectra["unlensed_total"][:, i].copy() for name, i in _CAMB_COLUMNS.items()},
+        unlensed={
+            name: spectra["unlensed_total"][:, i].copy() for name, i in _CAMB_COLUMNS.items()
+        },
         potential=spectra["lens_potential"][:, 0].copy(),
         derived={
             "H0": results.Params.H0,

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
 
 from ..errors import LensCovError
 from .spectra import Array
 
 _DROPPED_EIGENVALUES = 2e-4  # their sum, which is the mean error that they leave in chi^2
+_PIECE = 128  # rows
+_DROPPED_POWER = 1e-9  # from the pieces; its root is about the error in chi^2
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,28 @@ class Base:
     factor: sparse.csr_array | Array
     inverse: sparse.csr_array | Array
 
+    @classmethod
+    def of(cls, matrix: sparse.csr_array | Array) -> "Base":
+        """Factorise a matrix. A sparse one is done by groups of coupled rows, and stays sparse."""
+        if isinstance(matrix, np.ndarray):
+            factor = np.linalg.cholesky(matrix)
+            return cls(factor, linalg.solve_triangular(factor, np.eye(len(factor)), lower=True))
+        labels = connected_components(matrix, directed=False)[1]
+        order = np.argsort(labels, kind="stable").astype(np.int32)
+        sizes = np.bincount(labels)[labels[order]]
+        if sizes.max() > len(order) / 4:
+            return cls.of(matrix.toarray())
+        factors: list[sparse.csr_array] = []
+        inverses: list[sparse.csr_array] = []
+        for size in np.unique(sizes):
+            groups = order[sizes == size].reshape(-1, size)
+            rows, columns = np.repeat(groups, size), np.tile(groups, size).ravel()
+            blocks = np.linalg.cholesky(matrix[rows, columns].reshape(-1, size, size))
+            for parts, values in ((factors, blocks), (inverses, np.tril(np.linalg.inv(blocks)))):
+                parts.append(sparse.csr_array((values.ravel(), (rows, columns)), matrix.shape))
+        zero = sparse.csr_array(matrix.shape)  # adding also drops the stored zeros
+        return cls(sum(factors, zero), sum(inverses, zero))
+
 
 @dataclass(frozen=True)
 class Term:
@@ -30,6 +55,10 @@ class Term:
 
     factor: Array
     signs: Array
+
+    def dense(self) -> Array:
+        """The whole matrix."""
+        return (self.factor * self.signs) @ self.factor.T
 
 
 @dataclass(frozen=True)
@@ -42,9 +71,9 @@ class Modes:
     @classmethod
     def of(cls, terms: Sequence[Term], base: Base) -> "Modes":
         """The modes of a sum of terms, without those too weak to matter."""
-        if not terms:
+        if not any(len(term.signs) for term in terms):
             return cls(np.zeros(0), np.zeros((0, base.factor.shape[0]), dtype=np.float32))
-        factor = base.inverse @ np.hstack([term.factor for term in terms])
+        factor = np.hstack([base.inverse @ term.factor for term in terms])
         signs = np.concatenate([term.signs for term in terms])
         squares, rotation = np.linalg.eigh(factor.T @ factor)
         spanned = squares > 1e-13 * squares[-1]
@@ -85,8 +114,11 @@ class Covariance:
     def chi2(self, residual: Array) -> float:
         """``r^T C^-1 r`` for one vector."""
         white = self.base.inverse @ residual
-        amplitudes = self.modes.vectors @ white.astype(np.float32)
-        return float(np.square(white).sum() - (self._shrinkage * amplitudes) @ amplitudes)
+        local, mixing = self._pieces
+        pieces = np.zeros((len(local), _PIECE, 1), dtype=np.float32)
+        pieces.ravel()[: len(white)] = white
+        amplitudes = mixing @ (local @ pieces).ravel()
+        return float(np.einsum("i,i", white, white) - (self._shrinkage * amplitudes) @ amplitudes)
 
     def whiten(self, vectors: Array) -> Array:
         """``W x``, where ``W^T W = C^-1``."""
@@ -109,7 +141,9 @@ class Covariance:
         """`count` normal draws with zero mean, one in each row."""
         return (self.base.factor @ self._power(rng.standard_normal((count, self.size)).T, 0.5)).T
 
-    def dense(self, rows: slice | Array = slice(None), columns: slice | Array | None = None) -> Array:
+    def dense(
+        self, rows: slice | Array = slice(None), columns: slice | Array | None = None
+    ) -> Array:
         """A block of the matrix. By default the columns are the same as the rows."""
         left = self.base.factor[rows]
         right = left if columns is None else self.base.factor[columns]
@@ -127,6 +161,20 @@ class Covariance:
     @cached_property
     def _shrinkage(self) -> Array:
         return self.modes.values / (1 + self.modes.values)
+
+    @cached_property
+    def _pieces(self) -> tuple[Array, Array]:
+        """The modes as ``mixing @ blockdiag(local)``, which is several times smaller.
+
+        They are smooth in l, so over a short piece of the vector they span few dimensions.
+        """
+        padded = np.pad(self.modes.vectors, ((0, 0), (0, -self.size % _PIECE)))
+        pieces = padded.reshape(len(padded), padded.shape[1] // _PIECE, _PIECE).transpose(1, 2, 0)
+        weighted = pieces * np.sqrt(np.abs(self._shrinkage))
+        powers, bases = np.linalg.eigh(weighted @ weighted.mT)
+        kept = np.cumsum(powers.sum(axis=0)) > _DROPPED_POWER
+        local = np.ascontiguousarray(bases.mT[:, kept], dtype=np.float32)
+        return local, np.ascontiguousarray(np.vstack(local @ pieces).T)
 
     def _power(self, white: Array, exponent: float) -> Array:
         """A power of ``1 + V^T diag(values) V``, applied in double precision."""

@@ -1,43 +1,33 @@
 """The covariance of lensed spectra (Motloch & Hu 2017, eqs. 2-7). Every term scales as 1/fsky."""
 
-from itertools import product
+from collections.abc import Collection
 
 import numpy as np
 from scipy import sparse
 
-from ..errors import LensCovError
-from .covariance import Base, Term
+from .boltzmann import Prediction
+from .covariance import Term
+from .experiment import Experiment
 from .layout import DataLayout
 from .lensing import LensingOperator
 from .spectra import Array, Spectra, gaussian_covariance
 
+LENSING_TERMS = ("lens_variance", "unlensed_variance", "super_sample")
 
-def gaussian_base(layout: DataLayout, expected: Spectra, fsky: float) -> Base:
-    """The Gaussian part (eq. 3), from spectra that include noise: one small block at each l."""
-    count = len(layout.blocks)
-    row_at = np.full((layout.lmax + 1, count), -1)  # -1 where a spectrum is not measured
-    matrices = np.empty((layout.lmax + 1, count, count))
-    for index, (block, rows) in enumerate(zip(layout.blocks, layout.rows, strict=True)):
-        row_at[block.ells, index] = np.arange(rows.start, rows.stop)
-    for (i, first), (j, second) in product(enumerate(layout.blocks), repeat=2):
-        covariance = gaussian_covariance(expected, first.spectrum, second.spectrum)
-        matrices[:, i, j] = covariance[: layout.lmax + 1] / fsky
-    rows_of, columns_of = np.broadcast_arrays(row_at[:, :, None], row_at[:, None, :])
-    measured = (rows_of >= 0) & (columns_of >= 0)
-    try:
-        factors = np.linalg.cholesky(np.where(measured, matrices, np.eye(count)))
-    except np.linalg.LinAlgError as error:
-        raise LensCovError(
-            "The Gaussian covariance is not positive definite. With noise, TT, EE and BB must be "
-            "positive, and TE^2 below TT EE: check the fiducial spectra and the noise."
-        ) from error
 
-    def scatter(blocks: Array) -> sparse.csr_array:
-        kept = measured & (np.tril(blocks) != 0)
-        positions = (rows_of[kept].astype(np.int32), columns_of[kept].astype(np.int32))
-        return sparse.csr_array((blocks[kept], positions), shape=(layout.size, layout.size))
+def gaussian_matrix(layout: DataLayout, expected: Spectra, fsky: float) -> sparse.csr_array:
+    """The Gaussian part (eq. 3), from spectra that include noise."""
+    size = layout.lmax + 1
+    windows = {
+        block.spectrum: block.windows @ sparse.eye_array(block.windows.shape[1], size)
+        for block in layout.blocks
+    }
 
-    return Base(scatter(factors), scatter(np.linalg.inv(factors)))
+    def pair(first: str, second: str) -> sparse.csr_array:
+        variance = gaussian_covariance(expected, first, second)[:size] / fsky
+        return windows[first] @ sparse.diags_array(variance) @ windows[second].T
+
+    return sparse.block_array([[pair(i, j) for j in windows] for i in windows], format="csr")
 
 
 def potential_response(
@@ -59,7 +49,8 @@ def lens_variance_term(
 ) -> Term:
     """Correlations from the sample variance of the lenses (eq. 6)."""
     left, right = potential_response(layout, operator, unlensed, potential)
-    root = np.linalg.qr((right * np.sqrt(lens_variance(operator.input_lmax, fsky))).T, mode="r")
+    scattered = right * np.sqrt(lens_variance(operator.input_lmax, fsky))
+    root = np.asarray(np.linalg.qr(scattered.T, mode="r"))
     return Term(left @ root.T, np.ones(len(root)))
 
 
@@ -84,19 +75,33 @@ def unlensed_variance_term(
         change = np.divide(shared, scatter, out=np.zeros_like(shared), where=scatter > 0)
         changes = change[:, None] * modes
         smoothing = operator.unlensed_derivative(potential, name, name)
-        responses[name] = changes[: operator.lmax + 1] + smoothing.left @ (smoothing.right @ changes)
+        responses[name] = changes[: operator.lmax + 1] + smoothing.left @ (
+            smoothing.right @ changes
+        )
 
     p = layout.apply(responses)
     q = layout.apply({name: bb_response * (name == "bb") for name in responses})
     return Term(np.hstack([p + q, p - q]) / np.sqrt(2), np.repeat([1.0, -1.0], len(root)))
 
 
+def missing_terms(experiment: Experiment) -> list[str]:
+    """The lensing terms that the experiment has, and its base covariance lacks."""
+    included = experiment.measurement.lensing_included if experiment.measurement else ()
+    wanted = LENSING_TERMS if experiment.super_sample else LENSING_TERMS[:2]
+    return [name for name in wanted if name not in included]
+
+
 def lensing_terms(
-    layout: DataLayout, unlensed: Spectra, potential: Array, fsky: float
-) -> dict[str, Term]:
-    """The non-Gaussian terms (eq. 5), for inputs band-limited where their arrays end."""
-    operator = LensingOperator(len(potential) - 1, layout.lmax)
-    return {
-        "lens_variance": lens_variance_term(layout, operator, unlensed, potential, fsky),
-        "unlensed_variance": unlensed_variance_term(layout, operator, unlensed, potential, fsky),
-    }
+    experiment: Experiment, layout: DataLayout, model: Prediction, names: Collection[str]
+) -> list[Term]:
+    """Non-Gaussian terms (eq. 5), for a model that is band-limited where its arrays end."""
+    operator = LensingOperator(len(model.potential) - 1, layout.lmax)
+    builders = {"lens_variance": lens_variance_term, "unlensed_variance": unlensed_variance_term}
+    terms = [
+        build(layout, operator, model.unlensed, model.potential, experiment.fsky)
+        for name, build in builders.items()
+        if name in names
+    ]
+    if experiment.super_sample and "super_sample" in names:
+        terms.append(experiment.super_sample.term(layout, model.lensed, model.potential))
+    return terms

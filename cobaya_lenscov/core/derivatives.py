@@ -38,7 +38,8 @@ def differentiate(
     """
     parameter = PARAMETERS.get(name, Parameter(name, 0.01 * (abs(value) or 1)))
     centre = predict(fiducial)
-    step, trials = parameter.step, {}
+    step = parameter.step
+    trials: dict[float, Derivative] = {}
     while len(trials) < _TRIALS and step not in trials:
         forward = value - step < parameter.minimum
         offsets, weights = ((0, 1, 2), (-1.5, 2, -0.5)) if forward else ((-1, 0, 1), (-0.5, 0, 0.5))

@@ -60,6 +60,19 @@ class Region:
         centre = np.array([fiducial[name] for name in names])
         return cls(names, centre, RADIUS * widen * np.linalg.cholesky(covariance), lower, upper)
 
+    @property
+    def half_widths(self) -> Array:
+        """How far the ellipsoid reaches along each of the six parameters."""
+        return np.linalg.norm(self.axes, axis=1)
+
+    @property
+    def extent(self) -> tuple[Array, Array]:
+        """The lowest and the highest value of each parameter."""
+        reach = np.append(self.half_widths, [np.inf] * (len(self.names) - _CORE))
+        return np.maximum(self.centre - reach, self.lower), np.minimum(
+            self.centre + reach, self.upper
+        )
+
     def coordinates(self, point: Array) -> Array:
         """The point in the unit ball, then its place in the extra parameter's range (-1..1)."""
         ball = self._inverse_axes @ (point[:_CORE] - self.centre[:_CORE])
@@ -140,7 +153,7 @@ class EdgeWatch:
             return None
         position = point if stuck else self._mean
         limit = np.clip(point, region.lower, region.upper)
-        half_widths = np.linalg.norm(region.axes, axis=1)
+        half_widths = region.half_widths
         scale = (region.upper - region.lower) / 2
         scale[:_CORE] = np.minimum(scale[:_CORE], half_widths)
         near = stuck | (np.abs(position - limit) < 0.1 * scale)

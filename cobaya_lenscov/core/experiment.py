@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from .boltzmann import CambSettings
-from .layout import DataLayout
+from .layout import Bins, DataLayout, Ranges
+from .measurement import Measurement
 from .parameters import Cosmology
 from .spectra import Array, Spectra, resized
+from .super_sample import SuperSample
 
 LARGEST_LMAX = 20_100
 _ARCMIN = np.pi / (180 * 60)
-
-Ranges = Mapping[str, tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -21,19 +21,29 @@ class Experiment:
     """Build one with `load_experiment`."""
 
     fsky: float
-    ranges: Ranges  # inclusive, for each measured spectrum
+    ranges: Ranges  # the multipoles that the data depend on
     noise: Spectra  # to lmax; zero at multipoles where the field is not measured
     fiducial: Cosmology
     settings: CambSettings
+    bins: tuple[Bins, ...] | None = None
+    measurement: Measurement | None = None  # its covariance then stands for the Gaussian term
+    super_sample: SuperSample | None = None
+    # "lensed" and "unlensed" spectra that replace CAMB's in the covariance; either may have "pp"
+    fiducial_spectra: Mapping[str, Spectra] | None = None
 
     @property
     def lmax(self) -> int:
         """The highest measured multipole."""
         return max(high for _, high in self.ranges.values())
 
+    @property
+    def theory_lmax(self) -> int:
+        """How far the theory is computed."""
+        return int(self.settings["lmax"])
+
     def layout(self, lowest: int = 2) -> DataLayout:
-        """The data vector of the multipoles from `lowest` up."""
-        return DataLayout.selection(self.ranges, lowest)
+        """The data vector: all the bins, or else the multipoles from `lowest` up."""
+        return DataLayout(self.bins) if self.bins else DataLayout.selection(self.ranges, lowest)
 
     def with_noise(self, signal: Spectra) -> dict[str, Array]:
         """The spectra that the experiment expects to measure (eq. 4)."""

@@ -58,9 +58,13 @@ class LinearModel:
             )
         return (vectors / values) @ vectors.T / np.outer(scale, scale)
 
-    def best_fit(self, residuals: Array) -> Array:
-        """Parameter shifts (eq. 17) for data minus fiducial: one vector, or one in each row."""
-        return residuals @ self.weighted_jacobian @ self.parameter_covariance
+    def best_fit(self, residuals: Array, prior_shifts: Mapping[str, float] | None = None) -> Array:
+        """Parameter shifts (eq. 17) for data minus fiducial: one vector, or one in each row.
+
+        `prior_shifts` are the distances of the priors' centres from the fiducial values.
+        """
+        pull = self.prior_precision @ [(prior_shifts or {}).get(name, 0) for name in self.names]
+        return (residuals @ self.weighted_jacobian + pull) @ self.parameter_covariance
 
     def best_fit_covariance(self, truth: Covariance) -> Array:
         """How the best fit scatters if the data's covariance is really `truth`.

@@ -3,46 +3,85 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from ..errors import LensCovError
-from .spectra import Array, Spectra
+from .spectra import Array, Spectra, Units
+
+Ranges = Mapping[str, tuple[int, int]]  # inclusive, for each spectrum
 
 
 @dataclass(frozen=True)
-class Block:
-    """The rows that come from one spectrum: its multipoles `lmin` to `lmax`."""
+class Multipoles:
+    """Rows that are the multipoles `lmin` to `lmax` of one spectrum."""
 
     spectrum: str
     lmin: int
     lmax: int
+    units: ClassVar[Units] = "Cl"
 
     @property
     def ells(self) -> Array:
         """The multipole of each row."""
         return np.arange(self.lmin, self.lmax + 1)
 
+    @property
+    def windows(self) -> sparse.csr_array:
+        """The weight in each row of each raw C_l from l = 0."""
+        return sparse.eye_array(len(self.ells), self.lmax + 1, k=self.lmin, format="csr")
+
     def apply(self, values: Array) -> Array:
         """The rows, from an array whose first axis is l."""
-        if len(values) <= self.lmax:
-            raise LensCovError(
-                f"{self.spectrum.upper()} ends at l = {len(values) - 1}, but the experiment needs "
-                f"l = {self.lmax}. Compute it further, or lower the experiment's range."
-            )
         return values[self.lmin : self.lmax + 1]
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Rows that are weighted sums over l of one spectrum."""
+
+    spectrum: str
+    units: Units  # what the bandpowers are averages of
+    ells: Array  # the centre of each bin
+    windows: sparse.csr_array  # the weight in each row of each raw C_l from l = 0
+
+    @cached_property
+    def lmin(self) -> int:
+        """The lowest multipole with any weight."""
+        return int(self.windows.indices.min())
+
+    @cached_property
+    def lmax(self) -> int:
+        """The highest multipole with any weight."""
+        return int(self.windows.indices.max())
+
+    def apply(self, values: Array) -> Array:
+        """The rows, from an array whose first axis is l."""
+        return self._weights @ values[self.lmin : self.lmax + 1]
+
+    def select(self, kept: Array) -> "Bins":
+        """Some of the bins."""
+        return Bins(self.spectrum, self.units, self.ells[kept], self.windows[kept])
+
+    @cached_property
+    def _weights(self) -> sparse.csr_array | Array:
+        weights = self.windows[:, self.lmin : self.lmax + 1]
+        # Measured windows have tails at every l, and then dense products are faster.
+        return weights.toarray() if weights.nnz > np.prod(weights.shape) / 5 else weights
 
 
 @dataclass(frozen=True)
 class DataLayout:
     """Which numbers the data vector holds, and in what order."""
 
-    blocks: tuple[Block, ...]
+    blocks: tuple[Multipoles | Bins, ...]
 
     @classmethod
-    def selection(cls, ranges: Mapping[str, tuple[int, int]], lowest: int = 2) -> "DataLayout":
-        """Every multipole from `lowest` up in each spectrum's inclusive range."""
-        blocks = (Block(name, max(low, lowest), high) for name, (low, high) in ranges.items())
+    def selection(cls, ranges: Ranges, lowest: int = 2) -> "DataLayout":
+        """Every multipole from `lowest` up in each spectrum's range."""
+        blocks = (Multipoles(name, max(low, lowest), high) for name, (low, high) in ranges.items())
         return cls(tuple(block for block in blocks if block.lmin <= block.lmax))
 
     @cached_property
@@ -57,10 +96,21 @@ class DataLayout:
         return self.rows[-1].stop
 
     @property
+    def ranges(self) -> dict[str, tuple[int, int]]:
+        """The multipoles of each spectrum that the vector depends on."""
+        return {block.spectrum: (block.lmin, block.lmax) for block in self.blocks}
+
+    @property
     def lmax(self) -> int:
         """The highest multipole that the vector depends on."""
         return max(block.lmax for block in self.blocks)
 
     def apply(self, spectra: Spectra) -> Array:
         """The data vector. Axes after l are kept, so this maps derivatives too."""
+        for block in self.blocks:
+            if (end := len(spectra[block.spectrum]) - 1) < block.lmax:
+                raise LensCovError(
+                    f"{block.spectrum.upper()} ends at l = {end}, but the experiment needs "
+                    f"l = {block.lmax}. Compute it further, or lower the experiment's range."
+                )
         return np.concatenate([block.apply(spectra[block.spectrum]) for block in self.blocks])

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..errors import LensCovError
 from .boltzmann import CambSettings
-from .experiment import Experiment, Ranges, measured_multipoles
+from .experiment import Experiment, measured_multipoles
+from .layout import Ranges
 from .parameters import Cosmology
 from .spectra import Array, Spectra
 
@@ -21,6 +22,7 @@ class Truth:
     camb_version: str
     lensed: Spectra  # what the skies average to, without noise
     potential: Array
+    provider: str | None = None  # the code and its options, if `lenscov mock` ran another than CAMB
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Remapping:
 class Skies:
     """One or more skies of an experiment. Arrays have one sky in each row."""
 
-    origin: Literal["lensed_simulation", "covariance_draw", "user_map"]
+    origin: Literal["lensed_simulation", "covariance_draw", "user_map", "noiseless_mock"]
     numbers: tuple[int, ...]
     spectra: Spectra  # as measured, with noise
     fsky: float  # the sky fraction that their scatter corresponds to

@@ -5,13 +5,14 @@ A set of spectra maps lower-case names (``tt``, ``te``, ``ee``, ``bb``, ``pp``) 
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Spectra = Mapping[str, Array]
+Units = Literal["Cl", "Dl"]
 
 CMB_SPECTRA = ("tt", "te", "ee", "bb")
 FIRAS_TEMPERATURE_UK = 2.7255e6
@@ -20,6 +21,16 @@ FIRAS_TEMPERATURE_UK = 2.7255e6
 def dl_factor(ell: Array, name: str = "tt") -> Array:
     """D_l / C_l: l(l+1)/2pi, or [L(L+1)]^2/2pi for the lensing potential."""
     return (ell * (ell + 1.0)) ** (2 if name == "pp" else 1) / (2 * np.pi)
+
+
+def convergence_factor(ell: Array) -> Array:
+    """C_L^kappakappa / C_L^phiphi."""
+    return (ell * (ell + 1.0)) ** 2 / 4
+
+
+def continued(start: Array, rest: Array) -> Array:
+    """`start`, and `rest` above its end."""
+    return np.append(start, rest[len(start) :])
 
 
 def resized(spectrum: Array, lmax: int) -> Array:

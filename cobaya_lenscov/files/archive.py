@@ -11,11 +11,13 @@ from zipfile import BadZipFile
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, create_model
+from scipy import sparse
 
 from ..errors import LensCovError
 from .atomic import atomic_path
 
 FORMAT_VERSION = 1
+VERSION_LINE = f"lenscov format version {FORMAT_VERSION}"  # for text files and figures
 _ARRAY = "$array"
 
 T = TypeVar("T")
@@ -26,6 +28,8 @@ def to_plain(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
     if isinstance(value, np.ndarray):
         arrays[name] = value
         return {_ARRAY: name}
+    if sparse.issparse(value):  # only in cache keys, which are never read back
+        value = [value.data, value.indices, value.indptr]
     if is_dataclass(value):
         # Unset options are left out, so that adding one changes no existing file or cache key.
         items = ((field, getattr(value, field.name)) for field in fields(value))
@@ -63,7 +67,7 @@ def load(path: Path, kind: type[T]) -> T:
             raise LensCovError(
                 f"{path} holds '{header['kind']}', but '{kind.__name__}' is needed here."
             )
-        return _model(kind)(content=header["content"]).content  # type: ignore[attr-defined]
+        return _model(kind)(content=header["content"]).content  # type: ignore[arg-type, attr-defined]
     except FileNotFoundError as error:
         raise missing_file(path) from error
     except (BadZipFile, EOFError, KeyError, ValueError, NotImplementedError, zlib.error) as error:

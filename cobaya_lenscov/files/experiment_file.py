@@ -5,24 +5,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ..core.boltzmann import changed_cosmology, default_settings
-from ..core.experiment import (
-    LARGEST_LMAX,
-    Experiment,
-    combined_noise,
-    measured_multipoles,
-    white_noise,
-)
-from ..core.spectra import Array, dl_factor
+from ..core.experiment import LARGEST_LMAX, Experiment
+from ..core.layout import DataLayout
+from ..core.measurement import Measurement
+from ..core.super_sample import SuperSample
 from ..errors import LensCovError, unknown_name
 from . import shipped
-from .run_file import DEFAULT_EXPERIMENT, is_run, run_experiment
+from .bandpower_options import BandpowerOptions
+from .binning_options import BinningOptions
+from .healpix_files import read_mask_power
+from .noise_options import NoiseOptions, no_noise
+from .run_file import DEFAULT_EXPERIMENT, is_run, run_data, run_experiment
 from .schema import Schema
-from .spectra_tables import Units
-from .tables import read_table
+from .spectra_tables import SpectraTable
 from .yaml_files import read_yaml
 
 ExperimentLike = Experiment | str | PathLike[str] | Mapping[str, Any]
@@ -43,88 +41,63 @@ class _Ranges(Schema):
     EE: _Range | None = None
     BB: _Range | None = None
 
-    @model_validator(mode="after")
-    def _some(self) -> Self:
-        if not self.model_fields_set:
-            raise ValueError("give at least one spectrum, as in {TT: [2, 3000]}")
-        return self
 
-
-class _WhiteNoise(Schema):
-    uk_arcmin: float = Field(ge=0)
-    beam_fwhm_arcmin: float = Field(ge=0)
-
-    def at(self, ells: Array, folder: Path) -> Array:
-        return white_noise(ells, self.uk_arcmin, self.beam_fwhm_arcmin)
-
-
-class _FileNoise(Schema):
-    file: Path
-    column: int | str
-    units: Units
-
-    def at(self, ells: Array, folder: Path) -> Array:
-        table = read_table(folder / self.file.expanduser())
-        noise = table.at_multipoles(self.column, ells)
-        if len(ells) > 1 and np.array_equal(noise, ells):
-            raise LensCovError(f"Column {self.column} of {table.path} is l. Choose the noise's.")
-        if (bad := ells[noise <= 0]).size:
-            raise LensCovError(
-                f"{table.path} has zero or negative noise at l = {bad[0]}. Narrow the range "
-                "under `spectra` to the multipoles that the file really covers."
-            )
-        return noise / dl_factor(ells) if self.units == "Dl" else noise
-
-
-def _channel_kind(given: Any) -> str:
-    keys = {str(key).lower() for key in given} if isinstance(given, Mapping) else set()
-    return "from a file" if keys & set(_FileNoise.model_fields) else "white noise"
-
-
-_Channels = Annotated[
-    list[
-        Annotated[
-            Annotated[_WhiteNoise, Tag("white noise")] | Annotated[_FileNoise, Tag("from a file")],
-            Discriminator(_channel_kind),
-        ]
-    ],
-    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
-    Field(min_length=1),
-]
-
-
-class _Noise(Schema):
-    T: _Channels | None = None
-    P: _Channels | None = None
-    E: _Channels | None = None
-    B: _Channels | None = None
+class _SuperSample(Schema):
+    variance: float | None = Field(None, gt=0, lt=1e-2)
+    mask: Path | None = None
 
     @model_validator(mode="after")
-    def _one_polarisation(self) -> Self:
-        if self.P and (self.E or self.B):
-            raise ValueError("give P, or else E and B, but not both")
+    def _one(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError("give either variance or mask")
         return self
+
+    def build(self, folder: Path) -> SuperSample:
+        power = read_mask_power(folder / self.mask.expanduser()) if self.mask else None
+        return SuperSample(self.variance, power)
+
+
+class _FiducialSpectra(Schema):
+    lensed: SpectraTable | None = None
+    unlensed: SpectraTable | None = None
 
 
 class _ExperimentFile(Schema):
     fsky: float = Field(gt=0, le=1)
-    spectra: _Ranges
-    noise: _Noise
-    fiducial: dict[str, float] = {}
-    camb: dict[str, Any] = {}
+    spectra: _Ranges = _Ranges()
+    noise: NoiseOptions = NoiseOptions()
+    binning: BinningOptions | None = None
+    super_sample: _SuperSample | None = None
+    fiducial: dict[str, float] = Field(default_factory=dict)
+    fiducial_spectra: _FiducialSpectra = _FiducialSpectra()
+    camb: dict[str, Any] = Field(default_factory=dict)
 
 
-def load_experiment(source: ExperimentLike = DEFAULT_EXPERIMENT) -> Experiment:
-    """The experiment in a preset's name, a YAML file, a Cobaya run's YAML or a mapping."""
+def load_experiment(source: ExperimentLike = DEFAULT_EXPERIMENT, data: Any = None) -> Experiment:
+    """The experiment in a preset's name, a YAML file, a Cobaya run or a mapping.
+
+    If `data` (or a run's own) are a survey's bandpowers, their windows and covariance become
+    part of it. Other data leave it as it is.
+    """
+    bandpowers = BandpowerOptions.of(data)
     if isinstance(source, Experiment):
+        if bandpowers:
+            raise LensCovError("Give the bandpowers when loading: load_experiment(source, data).")
         return source
-    if not isinstance(source, str | PathLike):
-        return _build(_ExperimentFile.parse(source, "experiment"), Path())
-    path = experiment_path(source)
-    content = read_yaml(path)
+    content: Any = source
+    label, folder = "experiment", Path()
+    if isinstance(source, str | PathLike):
+        path = experiment_path(source)
+        if bandpowers and path.parent == shipped.PRESETS:
+            raise LensCovError(
+                "Measured bandpowers need their own survey's sky fraction, not a preset's. "
+                "Give it, as in `experiment: {fsky: 0.036}`."
+            )
+        content, label, folder = read_yaml(path), str(path), path.parent
     if is_run(content):
-        return load_experiment(run_experiment(content))
-    return _build(_ExperimentFile.parse(content, str(path)), path.parent)
+        return load_experiment(run_experiment(content), data or run_data(content))
+    description = _ExperimentFile.parse(content, label)
+    return _build(description, folder, bandpowers.read() if bandpowers else None)
 
 
 def experiment_path(source: str | PathLike[str]) -> Path:
@@ -136,21 +109,33 @@ def experiment_path(source: str | PathLike[str]) -> Path:
     return path
 
 
-def _build(description: _ExperimentFile, folder: Path) -> Experiment:
+def _build(
+    description: _ExperimentFile, folder: Path, measurement: Measurement | None
+) -> Experiment:
     ranges = {name.lower(): bounds for name, bounds in description.spectra if bounds}
+    if measurement:
+        if description.binning:
+            raise LensCovError("Measured bandpowers have their own windows. Remove `binning`.")
+        measurement = measurement.cut(ranges) if ranges else measurement
+        bins = measurement.bins
+    elif ranges:
+        bins = description.binning.build(ranges, folder) if description.binning else ()
+    else:
+        raise LensCovError("The experiment needs `spectra`, as in `spectra: {TT: [2, 3000]}`.")
+    ranges = DataLayout(bins).ranges if bins else ranges
     lmax = max(high for _, high in ranges.values())
-    noise = {name: np.zeros(lmax + 1) for name in ("tt", "te", "ee", "bb")}
-    given = description.noise
-    for field, channels in (("t", given.T), ("e", given.E or given.P), ("b", given.B or given.P)):
-        ells = measured_multipoles(ranges, field)
-        if not ells.size:
-            continue
-        if not channels:
-            raise LensCovError(
-                f"The experiment's spectra involve {field.upper()}, but `noise` has no entry for "
-                "it. Give T, and P or else E and B; `uk_arcmin: 0` means no noise."
-            )
-        noise[2 * field][ells] = combined_noise([channel.at(ells, folder) for channel in channels])
+    if lmax > LARGEST_LMAX:
+        raise LensCovError(f"The windows reach l = {lmax}. Cut them at the limit, {LARGEST_LMAX}.")
     settings = default_settings(lmax, description.camb)
-    fiducial = changed_cosmology(description.fiducial, settings)
-    return Experiment(description.fsky, ranges, noise, fiducial, settings)
+    tables = {kind: t.read(folder=folder) for kind, t in description.fiducial_spectra if t}
+    return Experiment(
+        fsky=description.fsky,
+        ranges=ranges,
+        noise=no_noise(ranges) if measurement else description.noise.spectra(ranges, folder),
+        fiducial=changed_cosmology(description.fiducial, settings),
+        settings=settings,
+        bins=bins or None,
+        measurement=measurement,
+        super_sample=description.super_sample.build(folder) if description.super_sample else None,
+        fiducial_spectra=tables or None,
+    )

@@ -1,15 +1,24 @@
-"""What a Cobaya run's input says about its experiment, model and priors."""
+"""The input of a Cobaya run: what it says of its experiment, model and priors."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..core.parameters import PARAMETERS, theta_index
+from ..core.spectra import Array
 from ..errors import LensCovError
-from .yaml_files import read_yaml
+from .archive import VERSION_LINE
+from .atomic import atomic_path, write_text
+from .yaml_files import read_yaml, to_yaml
 
 PACKAGE_PREFIX = "cobaya_lenscov."
 DEFAULT_EXPERIMENT = "cmb_s4"
+
+_OUR_NAMES = {"thetastar": "theta_star_100", "As": "logA"}
 
 RunInfo = Mapping[str, Any]
 
@@ -27,13 +36,11 @@ def read_run(source: str | PathLike[str]) -> RunInfo | None:
 
 def components(run: RunInfo, block: str) -> dict[str, Mapping[str, Any]]:
     """The options of this package's components in a block, by class name."""
-    found = {}
-    for name, options in (run.get(block) or {}).items():
-        given = options if isinstance(options, Mapping) else {}
-        class_name = str(given.get("class") or name)
-        if class_name.startswith(PACKAGE_PREFIX):
-            found[class_name.rpartition(".")[2]] = given
-    return found
+    return {
+        class_name.rpartition(".")[2]: options if isinstance(options, Mapping) else {}
+        for name, options in (run.get(block) or {}).items()
+        if (class_name := _class_name(name, options)).startswith(PACKAGE_PREFIX)
+    }
 
 
 def run_experiment(run: RunInfo) -> Any:
@@ -42,6 +49,11 @@ def run_experiment(run: RunInfo) -> Any:
     if not ours:
         raise LensCovError("That run has no cobaya_lenscov component, so it names no experiment.")
     return next((o["experiment"] for o in ours if o.get("experiment")), DEFAULT_EXPERIMENT)
+
+
+def run_data(run: RunInfo) -> Any:
+    """The `data` option of the run's likelihood, if it has one."""
+    return next((o["data"] for o in components(run, "likelihood").values() if o.get("data")), None)
 
 
 def sampled_priors(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,9 +74,54 @@ def normal_priors(params: Mapping[str, Any]) -> dict[str, float]:
     }
 
 
-def model_of(varied: Collection[str]) -> str:
-    """The model whose parameters beyond LCDM are among `varied`."""
-    extras = [name for name in ("mnu", "w") if name in varied]
-    if len(extras) > 1:
-        raise LensCovError("No emulator varies both mnu and w. Fix one, or use `camb` as theory.")
-    return extras[0] if extras else "pcs" if "Theta1" in varied else "lcdm"
+def pc_experiment(run: RunInfo) -> Any:
+    """What defines the K_L of the run's `LensPCTheory`."""
+    return components(run, "theory").get("LensPCTheory", {}).get("experiment") or run
+
+
+def informative_priors(run: RunInfo) -> list[str]:
+    """The parameters whose priors are not flat, and the run's named priors with their arguments."""
+    names = [
+        name
+        for name, prior in sampled_priors(run["params"]).items()
+        if isinstance(prior, Mapping) and prior.get("dist", "uniform") != "uniform"
+    ]
+    for name, function in (run.get("prior") or {}).items():
+        arguments = re.match(r"\s*lambda([^:]*):", str(function))
+        names += [name, *(re.findall(r"\w+", arguments[1]) if arguments else ())]
+    return list(dict.fromkeys(names))
+
+
+def other_likelihoods(run: RunInfo) -> list[str]:
+    """The classes of the run's likelihoods that are not ours."""
+    names = [_class_name(name, options) for name, options in run["likelihood"].items()]
+    return [name for name in names if not name.startswith(PACKAGE_PREFIX) and name != "one"]
+
+
+def _class_name(name: str, options: Any) -> str:
+    return str((isinstance(options, Mapping) and options.get("class")) or name)
+
+
+def varied_parameters(params: Mapping[str, Any]) -> list[str]:
+    """The cosmological parameters and Theta that a `params` block samples, under our names.
+
+    A block in another code's names gives none.
+    """
+    names = [_OUR_NAMES.get(name, name) for name in sampled_priors(params)]
+    names = [name for name in names if name in (*PARAMETERS, "H0") or theta_index(name)]
+    return names if "omch2" in names else []
+
+
+def write_run(path: Path, run: RunInfo, *, overwrite: bool = False) -> None:
+    """Write a run, with a blank line between its blocks."""
+    blocks = (
+        to_yaml({key: value}, compact=isinstance(value, Mapping)) for key, value in run.items()
+    )
+    header = f"# A Cobaya run ({VERSION_LINE}). `cobaya-doc NAME` lists a component's options.\n"
+    write_text(path, "\n".join([header, *blocks]).rstrip() + "\n", overwrite=overwrite)
+
+
+def write_covmat(path: Path, names: Sequence[str], matrix: Array, *, overwrite: bool) -> None:
+    """Write a proposal matrix for Cobaya, which takes the names from the first line."""
+    with atomic_path(path, overwrite=overwrite) as partial:
+        np.savetxt(partial, (matrix + matrix.T) / 2, header=f"{' '.join(names)}\n{VERSION_LINE}")

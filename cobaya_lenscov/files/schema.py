@@ -37,7 +37,7 @@ class Schema(BaseModel):
         except ValidationError as error:
             faults = []
             for fault in error.errors():
-                place = ".".join(part for part in fault["loc"] if _is_key(part))
+                place = ".".join(str(part) for part in fault["loc"] if _is_key(part))
                 message = fault["msg"].removeprefix("Value error, ")
                 faults.append(f"{place}: {message}" if place else message)
             raise LensCovError(f"{source}: {'; '.join(dict.fromkeys(faults))}") from error

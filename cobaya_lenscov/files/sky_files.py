@@ -1,9 +1,10 @@
 """Files of skies: one sky in each as `lenscov simulate` writes them, or many in one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..core.skies import Skies
 from ..errors import LensCovError
 from . import archive, shipped
 from .cache import fingerprint
+from .schema import Schema
 
 _PATTERN = "sky_*.npz"
 
@@ -33,6 +35,31 @@ def load_skies(source: str | PathLike[str]) -> Skies:
     if not (paths := sky_paths(path)):
         raise LensCovError(f"{path} holds no skies. `lenscov simulate -o {path}` makes some.")
     return joined([archive.load(file, Skies) for file in paths])
+
+
+class _SkyChoice(Schema):
+    file: Path
+    sky: int | None = None
+
+
+def load_sky(options: Mapping[str, Any]) -> Skies | None:
+    """The sky that ``{file: ..., sky: N}`` chooses, if the file is of a kind that holds skies."""
+    path = shipped.resolve(str(options.get("file")))
+    if path.suffix != ".npz" and not path.is_dir():
+        return None
+    return load_skies(path).select(_SkyChoice.parse(options, "data").sky)
+
+
+def check_sky_name(path: Path | None) -> None:
+    """Refuse a name that `data` would not take for a sky's."""
+    if path and path.suffix != ".npz":
+        raise LensCovError(f"{path}: the name of a sky's file must end in .npz.")
+
+
+def save_skies(path: str | PathLike[str], skies: Skies, *, overwrite: bool = False) -> None:
+    """Write one or more skies to one .npz file."""
+    check_sky_name(Path(path))
+    archive.save(Path(path), skies, overwrite=overwrite)
 
 
 def recipe(skies: Skies) -> str:

@@ -6,40 +6,74 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator
 
-from ..core.experiment import Ranges
-from ..core.spectra import FIRAS_TEMPERATURE_UK, Array, Spectra, dl_factor, gaussian_covariance
+from ..core.layout import Ranges
+from ..core.spectra import (
+    CMB_SPECTRA,
+    FIRAS_TEMPERATURE_UK,
+    Array,
+    Spectra,
+    Units,
+    convergence_factor,
+    dl_factor,
+    gaussian_covariance,
+)
 from ..errors import LensCovError
+from .schema import Schema
 from .tables import Table, read_table
 
-Units = Annotated[Literal["Cl", "Dl"], BeforeValidator(lambda given: str(given).capitalize())]
+AnyCaseUnits = Annotated[Units, BeforeValidator(lambda given: str(given).capitalize())]
 Temperature = Literal["uK", "K", "T_CMB"]  # the unit whose square the table is in
 
 _IN_MICROKELVIN = {"uK": 1.0, "K": 1e6, "T_CMB": FIRAS_TEMPERATURE_UK}
 _LARGEST_RATIO = 3  # of a table's amplitude to the fiducial one; the least slip in units is 2 pi
+LENSING_COLUMNS = ("pp", "phiphi", "dd", "kk")
 
 
-def read_spectra(
-    path: Path, ranges: Ranges | None, units: Units, temperature: Temperature = "uK"
-) -> dict[str, Array]:
-    """The named spectra within their ranges, and zero outside. None takes all that there are."""
-    table = read_table(path)
-    if ranges is None:
-        ells = table.multipoles()
-        present = [name for name in ("tt", "te", "ee", "bb") if name in table.names] or ["tt"]
-        ranges = dict.fromkeys(present, (max(2, int(ells.min())), int(ells.max())))
-    return {
-        name: spectrum_column(table, name, bounds, units) * _IN_MICROKELVIN[temperature] ** 2
-        for name, bounds in ranges.items()
-    }
+class SpectraTable(Schema):
+    """A file of spectra. CLASS's headers state the units; for other files the user does."""
+
+    file: Path
+    units: AnyCaseUnits | None = None
+    temperature: Temperature | None = None
+
+    def read(self, ranges: Ranges | None = None, folder: Path = Path()) -> dict[str, Array]:
+        """The named spectra within their ranges, and zero outside.
+
+        Without `ranges`, all that there are, the potential too, up to any padding with zeros.
+        """
+        table = read_table(folder / self.file.expanduser())
+        units, temperature = self.units_of(table)
+        if ranges is None:
+            names = [name for name in CMB_SPECTRA if name in table.names]
+            names += [name for name in LENSING_COLUMNS if name in table.names][:1]
+            ells = table.multipoles()
+            ends = {name: ells[table.column(name) != 0].max(initial=0) for name in names or ["tt"]}
+            ranges = {name: (2, int(end)) for name, end in ends.items() if end >= 2}
+        spectra = {}
+        for name, (low, high) in ranges.items():
+            ells = np.arange(low, high + 1)
+            values = table.at_multipoles(name, ells) / column_factor(name, ells, units)
+            if name in CMB_SPECTRA:
+                values *= _IN_MICROKELVIN[temperature] ** 2
+            spectra[name if name in CMB_SPECTRA else "pp"] = np.pad(values, (low, 0))
+        return spectra
+
+    def units_of(self, table: Table) -> tuple[Units, Temperature]:
+        """The units that the user or the table states."""
+        from_class = "[l(l+1)/2pi] C_l's" in table.preamble
+        dimensionless = from_class and "dimensionless" in table.preamble
+        if self.units is None and not from_class:
+            raise LensCovError(
+                f"{table.path} does not state its units. Add `units: Dl` for l(l+1) C_l / 2pi, or "
+                "`units: Cl` for raw C_l."
+            )
+        return self.units or "Dl", self.temperature or ("T_CMB" if dimensionless else "uK")
 
 
-def spectrum_column(table: Table, name: str, bounds: tuple[int, int], units: Units) -> Array:
-    """One column as raw C_l from l = 0."""
-    ells = np.arange(bounds[0], bounds[1] + 1)
-    spectrum = np.zeros(bounds[1] + 1)
-    spectrum[ells] = table.at_multipoles(name, ells)
-    spectrum[ells] /= dl_factor(ells, name) if units == "Dl" else 1
-    return spectrum
+def column_factor(name: str, ells: Array, units: Units) -> Array | float:
+    """A column over the raw spectrum, which for every lensing column is C_L^phiphi."""
+    weight = dl_factor(ells, name) if units == "Dl" else 1.0
+    return weight * {"dd": ells * (ells + 1.0), "kk": convergence_factor(ells)}.get(name, 1.0)
 
 
 def check_not_padded(path: Path, spectra: Spectra, ranges: Ranges) -> None:
@@ -56,19 +90,32 @@ def check_not_padded(path: Path, spectra: Spectra, ranges: Ranges) -> None:
 
 
 def check_units(
-    path: Path, spectra: Spectra, model: Spectra, with_noise: Spectra, ranges: Ranges, fsky: float, cause: str | None = None
+    source: object,
+    spectra: Spectra,
+    model: Spectra,
+    with_noise: Spectra,
+    ranges: Ranges,
+    fsky: float,
+    cause: str | None = None,
 ) -> None:
     """Refuse spectra whose amplitude is far from the model's, and name the likely `cause`."""
     for name, (low, high) in ranges.items():
         ells = np.arange(low, high + 1)
-        weights = model[name][ells] * fsky / gaussian_covariance(with_noise, name, name)[ells]
-        precision = weights @ model[name][ells]
-        values, margin = spectra[name][ells], 5 / np.sqrt(precision)
-        amplitude = weights @ values / precision
-        if 1 / _LARGEST_RATIO - margin < amplitude < _LARGEST_RATIO + margin:
-            continue
+        variance = gaussian_covariance(with_noise, name, name)[ells] / fsky
+        label = f"{source}: {name.upper()}"
+        check_amplitude(label, ells, spectra[name][ells], model[name][ells], variance, cause)
+
+
+def check_amplitude(
+    label: str, ells: Array, values: Array, model: Array, variance: Array, cause: str | None = None
+) -> None:
+    """The same check for one spectrum's values at any multipoles."""
+    weights = model / variance
+    precision = weights @ model
+    amplitude, margin = weights @ values / precision, 5 / np.sqrt(precision)
+    if not 1 / _LARGEST_RATIO - margin < amplitude < _LARGEST_RATIO + margin:
         raise LensCovError(
-            f"{path}: {name.upper()} is {amplitude:.3g} times the fiducial spectrum. "
+            f"{label} is {amplitude:.3g} times the fiducial spectrum. "
             f"Most likely {cause or _likely_slip(ells, values * weights / precision)}."
         )
 
@@ -97,6 +144,7 @@ def _shape_slips(ells: Array) -> dict[str, Array | float]:
         "": 1.0,
         "the file holds D_l (set `units: Dl`)": dl_factor(ells),
         "the file holds C_l (set `units: Cl`)": 1 / dl_factor(ells),
+        "the file holds l(l+1) C_l (divide it by 2 pi, and set `units: Dl`)": ells * (ells + 1.0),
         "a division by 2 pi is missing (divide the values)": 2 * np.pi,
         "the values were divided by 2 pi once too often (multiply them)": 1 / (2 * np.pi),
     }

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.spectra import Array
 from ..errors import LensCovError, unknown_name
-from .archive import missing_file
+from .archive import check_format_version, missing_file
 
 LARGEST_TABLE_BYTES = 500_000_000
 _MULTIPOLE_NAMES = ("l", "ell", "ells", "multipole", "ℓ")  # noqa: RUF001
@@ -26,6 +26,16 @@ class Table:
     names: tuple[str, ...]  # in lower case; empty if there is no header
     values: Array
     lines: Array  # the line of the file that each row came from
+    preamble: str  # the text above the numbers
+
+    def finite(self) -> Array:
+        """All the values, none of which may be missing."""
+        if (bad := np.flatnonzero(~np.isfinite(self.values).all(axis=1))).size:
+            raise LensCovError(
+                f"{self.path}, line {self.lines[bad[0]]}: a value is not a finite number. "
+                "Correct the line, or start it with '#'."
+            )
+        return self.values
 
     def column(self, key: str | int) -> Array:
         """A column by its name, or by its number counted from 1."""
@@ -111,6 +121,8 @@ def read_table(path: Path) -> Table:
     if not rows:
         raise LensCovError(f"{path} holds no rows of numbers. Check that it is the right file.")
 
+    if version := re.search(r"lenscov format version (\d+)", "\n".join(above)):
+        check_format_version(path, int(version[1]))
     cells = _split(list(rows.values()))
     width = len(cells[0])
     for number, row in zip(rows, cells, strict=True):
@@ -123,7 +135,8 @@ def read_table(path: Path) -> Table:
     filled = (text != "").any(axis=0)
     values = pandas.to_numeric(text[:, filled].ravel(), errors="coerce").astype(float)
     names = _header(above, int(filled.sum()))
-    return Table(path, names, values.reshape(len(cells), -1), np.array(list(rows)))
+    lines = np.array(list(rows))
+    return Table(path, names, values.reshape(len(cells), -1), lines, "\n".join(above))
 
 
 def _split(lines: list[str]) -> list[list[str]]:

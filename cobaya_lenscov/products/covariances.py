@@ -1,37 +1,137 @@
 """An experiment's covariance."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
 from ..core.boltzmann import Prediction
-from ..core.covariance import Covariance, Modes
-from ..core.covariance_model import gaussian_base, lensing_terms
+from ..core.covariance import Base, Covariance, Modes
+from ..core.covariance_model import LENSING_TERMS, gaussian_matrix, lensing_terms, missing_terms
 from ..core.experiment import Experiment
-from ..errors import LensCovError
+from ..core.layout import DataLayout
+from ..core.lensing import LensingOperator
+from ..core.spectra import Array, continued
+from ..errors import LensCovError, unknown_name
 from ..files.cache import cached
 from ..files.experiment_file import ExperimentLike, load_experiment
+from ..files.spectra_tables import check_amplitude, check_units
+from ..parallel import check_memory
 from .theory import theory
+
+TERM_NAMES = ("total", "lensing", "gaussian", *LENSING_TERMS)
 
 
 def covariance(experiment: ExperimentLike, *, lensing: bool = True, lowest: int = 2) -> Covariance:
     """The covariance (eq. 2) of ``experiment.layout(lowest)`` at the fiducial model.
 
-    Without `lensing` it is the Gaussian part alone.
+    Without `lensing` it is the Gaussian part alone, or a survey's own covariance.
     """
     setup = load_experiment(experiment)
-    return covariance_at(setup, theory(setup), lensing=lensing, lowest=lowest)
-
-
-def covariance_at(
-    experiment: Experiment, model: Prediction, *, lensing: bool = True, lowest: int = 2
-) -> Covariance:
-    """The covariance for given spectra."""
-    layout, fsky = experiment.layout(lowest), experiment.fsky
-    if not layout.blocks:
-        raise LensCovError(f"The experiment measures nothing from l = {lowest} up.")
-    base = gaussian_base(layout, experiment.with_noise(model.lensed), fsky)
+    model = fiducial_model(setup)
+    base = _base(setup, model, lowest)
     if not lensing:
         return Covariance(base, Modes.of([], base))
+    modes = cached(Modes, [setup, model, lowest], lambda: _modes(setup, model, lowest, base))
+    return Covariance(base, modes)
 
-    def modes() -> Modes:
-        terms = lensing_terms(layout, model.unlensed, model.potential, fsky)
-        return Modes.of(list(terms.values()), base)
 
-    return Covariance(base, cached(Modes, [experiment, model, lowest], modes))
+def covariance_at(experiment: Experiment, model: Prediction, *, lowest: int = 2) -> Covariance:
+    """The covariance for given spectra, built without the cache."""
+    base = _base(experiment, model, lowest)
+    return Covariance(base, _modes(experiment, model, lowest, base))
+
+
+def _base(experiment: Experiment, model: Prediction, lowest: int) -> Base:
+    layout = experiment.layout(lowest)
+    if not layout.blocks:
+        raise LensCovError(f"The experiment measures nothing from l = {lowest} up.")
+    try:
+        return Base.of(_base_matrix(experiment, layout, model))
+    except np.linalg.LinAlgError as error:
+        raise LensCovError(
+            "The covariance is not positive definite before lensing is added. Check the survey's "
+            "matrix; or else the fiducial spectra and the noise, and that no window is repeated."
+        ) from error
+
+
+def _modes(experiment: Experiment, model: Prediction, lowest: int, base: Base) -> Modes:
+    layout = experiment.layout(lowest)
+    return Modes.of(lensing_terms(experiment, layout, model, missing_terms(experiment)), base)
+
+
+def term_names(experiment: Experiment, terms: Sequence[str]) -> list[str]:
+    """The single terms that names such as "total" and "lensing" stand for."""
+    lensing = missing_terms(experiment)
+    groups = {"total": ["gaussian", *lensing], "lensing": lensing}
+    for name in terms:
+        if name not in TERM_NAMES:
+            raise unknown_name("term", name, TERM_NAMES)
+        if name == "super_sample" and not experiment.super_sample:
+            raise LensCovError(
+                "The experiment has no `super_sample`. Give it a variance or a mask."
+            )
+    return list(dict.fromkeys(single for name in terms for single in groups.get(name, [name])))
+
+
+def covariance_matrix(experiment: ExperimentLike, terms: Sequence[str] = ("total",)) -> Array:
+    """A sum of terms as a dense matrix, whose rows follow ``experiment.layout()``.
+
+    "lensing" is every lensing term that a survey's own covariance lacks, and "gaussian" is that
+    covariance, or else eq. 3.
+    """
+    setup = load_experiment(experiment)
+    layout, names = setup.layout(), term_names(setup, terms)
+    check_memory(24 * layout.size**2, f"A dense matrix of {layout.size} rows", "Add `binning`.")
+    model = fiducial_model(setup)
+    matrix = np.zeros((layout.size, layout.size))
+    if "gaussian" in names:
+        matrix += _base_matrix(setup, layout, model)
+    for term in lensing_terms(setup, layout, model, names):
+        matrix += term.dense()
+    return matrix
+
+
+def fiducial_model(experiment: Experiment) -> Prediction:
+    """The spectra that the covariance is evaluated at."""
+    model = with_fiducial_spectra(experiment, theory(experiment))
+    if measurement := experiment.measurement:
+        variances, layout = np.diag(measurement.covariance), experiment.layout()
+        for bins, rows in zip(layout.blocks, layout.rows, strict=True):
+            expected, label = bins.apply(model.lensed[bins.spectrum]), bins.spectrum.upper()
+            values = measurement.values[rows]
+            check_amplitude(f"The measured {label}", bins.ells, values, expected, variances[rows])
+    return model
+
+
+def with_fiducial_spectra(experiment: Experiment, model: Prediction) -> Prediction:
+    """CAMB's `model`, with the experiment's own tables of spectra as far as they reach."""
+    if not experiment.fiducial_spectra:
+        return model
+    lmax = len(model.potential) - 1
+    groups = {"lensed": dict(model.lensed), "unlensed": dict(model.unlensed)}
+    potential = model.potential
+    for kind, table in experiment.fiducial_spectra.items():
+        own = {name: values[: lmax + 1] for name, values in table.items()}
+        for name, values in own.items():
+            reference = {**groups[kind], "pp": model.potential}
+            if (kind, name) == ("unlensed", "bb"):
+                continue  # the covariance model has no unlensed B
+            ranges = {name: (2, min(len(values) - 1, 2000))}
+            check_units(f"fiducial_spectra.{kind}", own, reference, reference, ranges, 1.0)
+            if name == "pp":
+                potential = continued(values, model.potential)
+            else:
+                groups[kind][name] = continued(values, reference[name])
+    if "lensed" not in experiment.fiducial_spectra:
+        groups["lensed"] = LensingOperator(lmax, lmax).lens(groups["unlensed"], potential)
+    return replace(model, lensed=groups["lensed"], unlensed=groups["unlensed"], potential=potential)
+
+
+def _base_matrix(
+    experiment: Experiment, layout: DataLayout, model: Prediction
+) -> sparse.csr_array | Array:
+    if experiment.measurement:
+        return experiment.measurement.covariance
+    return gaussian_matrix(layout, experiment.with_noise(model.lensed), experiment.fsky)

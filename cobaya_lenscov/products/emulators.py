@@ -1,7 +1,7 @@
 """Finding, training and validating emulators."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -12,17 +12,18 @@ from ..core.emulator import LEVELS, POINTS_PER_TERM, Emulator, exponents
 from ..core.emulator_region import Region, bounding_priors
 from ..core.experiment import Experiment
 from ..core.lens_components import DEFAULT_COUNT
-from ..core.parameters import LCDM, MODELS, Cosmology, theta_names
+from ..core.parameters import LCDM, MODELS, Cosmology, theta_index, theta_names
 from ..core.spectra import Array
-from ..errors import LensCovError, unknown_name
+from ..errors import LensCovError
 from ..files import archive, shipped
 from ..files.cache import cached, fingerprint, lookup
 from ..files.experiment_file import ExperimentLike, load_experiment
 from .covariances import covariance
+from .forecasts import model_parameters
 from .linear_models import linear_model
 from .theory import predict_many, theory
 
-VALIDATION_POINTS = 16
+VALIDATION_POINTS = 32
 LARGEST_WIDENING = 8
 # The largest residual chi^2 against CAMB at any validation point.
 _LCDM_TOLERANCE, _EXTENSION_TOLERANCE = 0.02, 0.05
@@ -40,23 +41,27 @@ class TrainedEmulator:
 
 def emulate(
     experiment: ExperimentLike,
-    model: str = "lcdm",
+    model: str | Sequence[str] = "lcdm",
     *,
     priors: Mapping[str, float] | None = None,
     widen: float = 1.0,
-    reuse_shipped: bool = True,
+    camb_version: str | None = CAMB_VERSION,
 ) -> TrainedEmulator:
     """The emulator for an experiment and model: shipped, cached, or else trained now.
 
-    Normal `priors` (standard deviations) shrink the region, and `widen` scales it.
+    Normal `priors` (standard deviations) shrink the region, and `widen` scales it. A shipped
+    emulator is used if it agrees with `camb_version`, the one that made the data; None trains anew.
     """
     setup = load_experiment(experiment)
-    if model not in MODELS:
-        raise unknown_name("model", model, MODELS)
+    varied = [name for name in model_parameters(model) if not theta_index(name)]
+    if (names := emulated_parameters(varied)) is None:
+        raise LensCovError(
+            f"No emulator varies {', '.join(varied)}: there are lcdm, mnu, w and pcs. "
+            "Use `camb` as the theory."
+        )
     if not 1 <= widen <= LARGEST_WIDENING:
         raise LensCovError(f"`widen` must be from 1 to {LARGEST_WIDENING}. Beyond that, use CAMB.")
-    names = MODELS[model]
-    if reuse_shipped and widen == 1 and (found := _shipped(setup, names)):
+    if camb_version and widen == 1 and (found := _shipped(setup, names, camb_version)):
         return found
     narrowing = {name: width for name, width in (priors or {}).items() if name in LCDM}
     key = [setup, names, float(widen), CAMB_VERSION]
@@ -64,11 +69,16 @@ def emulate(
         if found := lookup(TrainedEmulator, [*key, known_priors]):
             return found
     logging.getLogger("lenscov").warning(
-        "Training the %s emulator for this experiment. This takes minutes, once.", model
+        "Training an emulator for this experiment. This takes a few minutes, once."
     )
     region = _region(setup, names, narrowing, widen)
     trained = _train(setup, region)  # outside the lock, so that ranks work together
     return cached(TrainedEmulator, [*key, narrowing], lambda: trained)
+
+
+def emulated_parameters(varied: Collection[str]) -> tuple[str, ...] | None:
+    """The parameters of the smallest emulator that varies all of these, if there is one."""
+    return next((names for names in MODELS.values() if set(varied) <= set(names)), None)
 
 
 def residual_chi2(experiment: Experiment, emulator: Emulator, points: Array) -> Array:
@@ -84,17 +94,21 @@ def residual_chi2(experiment: Experiment, emulator: Emulator, points: Array) -> 
     )
 
 
-def _shipped(experiment: Experiment, names: tuple[str, ...]) -> TrainedEmulator | None:
-    """The shipped emulator, if it is for this experiment and agrees with the installed CAMB."""
+def _shipped(
+    experiment: Experiment, names: tuple[str, ...], camb_version: str
+) -> TrainedEmulator | None:
+    """The shipped emulator, if it is for this experiment and agrees with that CAMB or ours."""
     path = shipped.DATA / f"cmb_s4_emulator_{'lcdm' if names == LCDM else names[-1]}.npz"
     if not path.exists():
         return None
     trained = archive.load(path, TrainedEmulator)
     if trained.experiment != fingerprint(experiment):
         return None
-    if trained.emulator.camb_version != CAMB_VERSION:
+    if trained.emulator.camb_version not in (camb_version, CAMB_VERSION):
         layout = experiment.layout()
-        drift = layout.apply(trained.emulator.centre.lensed) - layout.apply(theory(experiment).lensed)
+        drift = layout.apply(trained.emulator.centre.lensed) - layout.apply(
+            theory(experiment).lensed
+        )
         if covariance(experiment).chi2(drift) > _LCDM_TOLERANCE / 2:
             return None
     return trained
@@ -109,7 +123,8 @@ def _region(
 
     def build() -> Region:
         model = linear_model(experiment, LCDM + theta_names(DEFAULT_COUNT), {})
-        bounded = replace(model, priors=bounding_priors(experiment.fiducial, priors))
+        known = {**model.priors, **priors}
+        bounded = replace(model, priors=known | bounding_priors(experiment.fiducial, known))
         unlensed = bounded.parameter_covariance[: len(LCDM), : len(LCDM)]
         return Region.around(names, experiment.fiducial, unlensed, widen)
 

@@ -1,25 +1,35 @@
 """Fisher forecasts."""
 
 from collections.abc import Collection, Mapping, Sequence
+from os import PathLike
+from typing import Any
 
 import numpy as np
 
+from ..core.experiment import Experiment
 from ..core.forecast import Forecast
 from ..core.lens_components import DEFAULT_COUNT
 from ..core.parameters import LCDM, MODELS, theta_index, theta_names
+from ..core.spectra import Array
 from ..errors import LensCovError, unknown_name
 from ..files.experiment_file import ExperimentLike, load_experiment
+from ..files.sky_files import load_skies
+from ..files.spectra_tables import SpectraTable
 from .linear_models import linear_model
 from .theory import expressed_in, theory
 
 
 def model_parameters(model: str | Sequence[str], components: int = DEFAULT_COUNT) -> list[str]:
-    """The parameters of a model's name, or of a list such as ``lcdm,nnu,omk``."""
-    if isinstance(model, str) and model.lower() in MODELS:
-        thetas = theta_names(components) if model.lower() == "pcs" else ()
-        return [*MODELS[model.lower()], *thetas]
+    """The parameters of a list of models and CAMB's names, such as ``w`` or ``lcdm,nnu,omk``.
+
+    In a list, ``mnu`` and ``w`` are single parameters.
+    """
+    if components < 1:
+        raise LensCovError("The number of lensing components must be at least 1.")
     listed = [name.strip() for name in (model.split(",") if isinstance(model, str) else model)]
-    expanded = (LCDM if name.lower() == "lcdm" else (name,) for name in listed if name)
+    groups = {"lcdm": LCDM, "pcs": LCDM + theta_names(components)}
+    groups = {**MODELS, **groups} if isinstance(model, str) and len(listed) == 1 else groups
+    expanded = (groups.get(name.lower(), (name,)) for name in listed if name)
     return list(dict.fromkeys(name for names in expanded for name in names))
 
 
@@ -51,3 +61,24 @@ def forecast(
     fiducial = np.array([values.get(name, 0.0) for name in reported])
     linear = linear_model(setup, varied, priors or {}, fixed)
     return Forecast(reported, fiducial, linear, setup.layout(), theory(setup).lensed)
+
+
+def read_spectra_error(experiment: Experiment, table: Any) -> dict[str, Array]:
+    """An error in the spectra, from a table. The spectra that it lacks have none."""
+    options = SpectraTable.parse(table if isinstance(table, Mapping) else {"file": table}, "bias")
+    ranges = {name: own for name, own in experiment.ranges.items() if name in options.read()}
+    if not ranges:
+        raise LensCovError(
+            f"{options.file} has none of the experiment's spectra. Check its header."
+        )
+    return dict.fromkeys(experiment.ranges, np.zeros(experiment.lmax + 1)) | options.read(ranges)
+
+
+def fit_skies(
+    experiment: Experiment, result: Forecast, source: str | PathLike[str]
+) -> tuple[tuple[int, ...], dict[str, Array]]:
+    """The skies' numbers, and their linear best fits under the "lens" and "gauss" covariances."""
+    skies = load_skies(source)
+    skies.check_belongs_to(experiment)
+    kinds = {"lens": True, "gauss": False}
+    return skies.numbers, {k: result.best_fit(skies.signal, lensing=v) for k, v in kinds.items()}

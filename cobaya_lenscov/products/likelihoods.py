@@ -11,14 +11,17 @@ from .observations import NOISELESS_MOCK, DataLike, Observation, load_observatio
 
 def likelihood(
     experiment: ExperimentLike,
-    data: DataLike = NOISELESS_MOCK,
+    data: DataLike | None = None,
     *,
     lensing: bool = True,
     ell_break: int = ELL_BREAK,
 ) -> SpectraLikelihood:
-    """The likelihood of `LensCovCMB`, or without `lensing` that of `GaussCovCMB`."""
-    setup = load_experiment(experiment)
-    return likelihood_of(setup, load_observation(setup, data), lensing, ell_break)
+    """The likelihood of `LensCovCMB`, or without `lensing` that of `GaussCovCMB`.
+
+    The data are by default the experiment's measured bandpowers, or else the noiseless mock.
+    """
+    setup = load_experiment(experiment, data)
+    return likelihood_of(setup, load_observation(setup, data or NOISELESS_MOCK), lensing, ell_break)
 
 
 def likelihood_of(
@@ -27,12 +30,15 @@ def likelihood_of(
     """The likelihood of data that are already loaded."""
     if not isinstance(ell_break, int) or ell_break < 2:
         raise LensCovError(
-            f"`ell_break` is {ell_break!r}, but must be a whole number from 2 up. The paper's is 30."
+            f"`ell_break` is {ell_break!r}, but must be a whole number from 2 up. The paper's is "
+            "30."
         )
     parts: list[WishartLikelihood | NormalLikelihood] = []
-    if any(low < ell_break for low, _ in experiment.ranges.values()):
+    if not experiment.bins and any(low < ell_break for low, _ in experiment.ranges.values()):
         parts.append(WishartLikelihood(experiment, observation.signal, ell_break))
     if (layout := experiment.layout(ell_break)).blocks:
         matrix = covariance(experiment, lensing=lensing, lowest=ell_break)
-        parts.append(NormalLikelihood(layout, layout.apply(observation.signal), matrix))
+        measured = experiment.measurement
+        vector = measured.values if measured else layout.apply(observation.signal)
+        parts.append(NormalLikelihood(layout, vector, matrix))
     return SpectraLikelihood(tuple(parts))

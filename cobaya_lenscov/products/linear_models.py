@@ -11,6 +11,7 @@ from ..core.experiment import Experiment
 from ..core.fisher import LinearModel
 from ..core.lens_components import DEFAULT_COUNT, LensComponents
 from ..core.lensing import LensingOperator
+from ..core.measurement import Measurement, calibrated
 from ..core.parameters import LCDM, theta_index, theta_names
 from ..core.spectra import Array
 from ..errors import LensCovError, unknown_name
@@ -20,18 +21,27 @@ from .covariances import covariance
 from .theory import derivatives, expressed_in, theory
 
 
-def linear_model(
-    experiment: Experiment, names: Sequence[str], priors: Mapping[str, float], fixed: Collection[str] = ()
-) -> LinearModel:
-    """The model with the lensing covariance, and all multipoles in the normal form.
-
-    If some names are Theta1, Theta2, ..., the others change only the unlensed spectra.
-    """
+def check_priors(priors: Mapping[str, float], names: Sequence[str]) -> None:
+    """Refuse priors that are not standard deviations of these parameters."""
     for name, width in priors.items():
         if name not in names:
             raise unknown_name("parameter for a prior", name, names)
         if not 0 < width < np.inf:
             raise LensCovError(f"The prior on {name} must be a positive standard deviation.")
+
+
+def linear_model(
+    experiment: Experiment,
+    names: Sequence[str],
+    priors: Mapping[str, float],
+    fixed: Collection[str] = (),
+) -> LinearModel:
+    """The model with the lensing covariance, and all multipoles in the normal form.
+
+    If some names are Theta1, Theta2, ..., the others change only the unlensed spectra.
+    A survey's own priors apply, and its calibration adds two parameters after `names`.
+    """
+    check_priors(priors, names)
     thetas = {name: index for name in names if (index := theta_index(name))}
     others = [name for name in names if name not in thetas]
     held = [name for name in fixed if name in RIVALS]  # holding H0 differs from holding theta*
@@ -44,8 +54,28 @@ def linear_model(
     else:
         layout = experiment.layout()
         columns = {n: layout.apply(d.lensed) for n, d in slopes.items()}
-    jacobian = np.column_stack([columns[name] for name in names])
-    return LinearModel(tuple(names), jacobian, covariance(experiment), priors)
+    columns = {name: columns[name] for name in names}
+    if measurement := experiment.measurement:
+        own = {name: width for name, (_, width) in measurement.priors.items() if name in names}
+        calibrations = _calibration_responses(experiment, measurement)
+        columns, priors = (
+            columns | calibrations,
+            {**own, **priors, **dict.fromkeys(calibrations, 1)},
+        )
+    jacobian = np.column_stack(list(columns.values()))
+    return LinearModel(tuple(columns), jacobian, covariance(experiment), priors)
+
+
+def _calibration_responses(experiment: Experiment, measurement: Measurement) -> dict[str, Array]:
+    """The data's response to one sigma of each independent mode of the calibration prior."""
+    if measurement.calibration_prior is None:
+        return {}
+    layout, lensed = experiment.layout(), theory(experiment).lensed
+    return {
+        f"calibration mode {index}": layout.apply(calibrated(lensed, *(1 + mode / 2)))
+        - layout.apply(calibrated(lensed, *(1 - mode / 2)))
+        for index, mode in enumerate(np.linalg.cholesky(measurement.calibration_prior).T, start=1)
+    }
 
 
 def lens_components(
@@ -55,7 +85,9 @@ def lens_components(
     setup = load_experiment(experiment)
 
     def build() -> LensComponents:
-        response, columns = _separate_responses(setup, derivatives(LCDM, setup.fiducial, setup.settings))
+        response, columns = _separate_responses(
+            setup, derivatives(LCDM, setup.fiducial, setup.settings)
+        )
         jacobian = np.column_stack(list(columns.values()))
         potential = theory(setup).potential
         return LensComponents.from_response(response, jacobian, covariance(setup), potential)
@@ -69,7 +101,7 @@ def _separate_responses(
 ) -> tuple[tuple[Array, Array], dict[str, Array]]:
     """The data's response to ln C_L^phiphi, and to each parameter at a fixed potential."""
     layout, fiducial = experiment.layout(), theory(experiment)
-    operator = LensingOperator(experiment.settings["lmax"], layout.lmax)
+    operator = LensingOperator(experiment.theory_lmax, layout.lmax)
     columns = {  # lensing is linear in the unlensed spectra
         name: layout.apply(operator.lens(derivative.unlensed, fiducial.potential))
         for name, derivative in slopes.items()

@@ -12,11 +12,9 @@ from ..core.parameters import Cosmology
 from ..core.skies import Skies, Truth
 from ..core.spectra import Spectra, resized
 from ..errors import LensCovError
-from ..files import shipped
 from ..files.cache import fingerprint
-from ..files.schema import Schema
-from ..files.sky_files import load_skies
-from ..files.spectra_tables import Temperature, Units, check_not_padded, check_units, read_spectra
+from ..files.sky_files import load_sky
+from ..files.spectra_tables import SpectraTable, check_not_padded, check_units
 from .theory import predict, theory
 
 DataLike = str | PathLike[str] | Mapping[str, Any] | Skies
@@ -27,21 +25,13 @@ NOISELESS_MOCK = "fiducial"
 class Observation:
     """Data for an experiment."""
 
-    signal: Spectra  # measured spectra less the mean noise
+    signal: Spectra  # measured spectra less the mean noise; empty for bandpowers
     truth: Truth | None  # None for real measurements
     checksum: str  # changes when the data do
 
 
-class _SkyChoice(Schema):
-    file: Path
-    sky: int | None = None
-
-
-class _SpectraTable(Schema):
-    file: Path
-    units: Units
+class _DataTable(SpectraTable):
     noise_included: bool
-    temperature: Temperature = "uK"
 
 
 def truth_at(experiment: Experiment, cosmology: Cosmology) -> Truth:
@@ -52,7 +42,9 @@ def truth_at(experiment: Experiment, cosmology: Cosmology) -> Truth:
 
 
 def load_observation(experiment: Experiment, data: DataLike) -> Observation:
-    """The noiseless mock, a sky, or a table of spectra."""
+    """The noiseless mock, a sky, a table of spectra, or the experiment's own bandpowers."""
+    if experiment.measurement:
+        return Observation({}, None, fingerprint(experiment.measurement.values))
     if isinstance(data, Skies):
         return _from_sky(experiment, data.select(None))
     if str(data).lower() == NOISELESS_MOCK:
@@ -63,13 +55,13 @@ def load_observation(experiment: Experiment, data: DataLike) -> Observation:
         raise LensCovError(
             "`data` must be `fiducial`, a sky's file, or a mapping with the key `file`."
         )
-    path = shipped.resolve(options["file"])
-    if path.suffix == ".npz" or path.is_dir():
-        return _from_sky(experiment, load_skies(path).select(_SkyChoice.parse(options, "data").sky))
+    if sky := load_sky(options):
+        return _from_sky(experiment, sky)
+    path = Path(options["file"]).expanduser()
     if not path.exists():
         raise LensCovError(f"There is no data file {path.absolute()}. Check `data`.")
     source = "data (a table needs {file: ..., units: Cl or Dl, noise_included: true or false})"
-    return _from_table(experiment, path, _SpectraTable.parse(options, source))
+    return _from_table(experiment, path, _DataTable.parse(options, source))
 
 
 def _from_sky(experiment: Experiment, sky: Skies) -> Observation:
@@ -78,9 +70,9 @@ def _from_sky(experiment: Experiment, sky: Skies) -> Observation:
     return Observation(signal, sky.truth, fingerprint(signal))
 
 
-def _from_table(experiment: Experiment, path: Path, options: _SpectraTable) -> Observation:
+def _from_table(experiment: Experiment, path: Path, options: _DataTable) -> Observation:
     ranges = experiment.ranges
-    spectra = read_spectra(path, ranges, options.units, options.temperature)
+    spectra = options.read(ranges)
     check_not_padded(path, spectra, ranges)
     model = theory(experiment).lensed
     expected = experiment.with_noise(model)

@@ -1,9 +1,11 @@
-"""The paper's measures of a simulation's accuracy (Appendix A), and its band powers."""
+"""The paper's measures of a simulation's accuracy (Appendix A)."""
 
 import numpy as np
 
+from ..core.binning import flat_bins
+from ..core.layout import Bins
 from ..core.skies import Skies
-from ..core.spectra import Array, Spectra, dl_factor
+from ..core.spectra import Array, Spectra
 from ..errors import LensCovError
 from ..parallel import threads_per_rank
 from . import harmonics, remapping
@@ -24,11 +26,9 @@ def interpolation_bias(
     return float(harmonics.power(after, after)[ell] / harmonics.power(before, before)[ell] - 1)
 
 
-def band_powers(spectrum: Array, edges: Array) -> Array:
-    """The mean D_l from each edge up to, but without, the next (eq. 8). l is the last axis."""
-    ell = np.arange(edges[-1])
-    sums = np.add.reduceat(spectrum[..., ell] * dl_factor(ell), edges[:-1], axis=-1)
-    return sums / np.diff(edges)
+def bands(name: str, edges: Array) -> Bins:
+    """The mean D_l from each edge up to, but without, the next (eq. 8)."""
+    return flat_bins(name, edges[:-1], edges[1:] - 1, "Dl")
 
 
 def spectra_bias(skies: Skies, edges: Array) -> dict[str, Array]:
@@ -37,7 +37,8 @@ def spectra_bias(skies: Skies, edges: Array) -> dict[str, Array]:
         raise LensCovError("Only simulated skies have a true spectrum to compare with.")
     truth = skies.truth.lensed
     scales = {**truth, "te": np.sqrt(truth["tt"] * truth["ee"])}
+    bins = bands("tt", edges)
     return {
-        name: band_powers(signal - truth[name], edges) / band_powers(scales[name], edges)
+        name: bins.apply((signal - truth[name]).T).T / bins.apply(scales[name])
         for name, signal in skies.signal.items()
     }

@@ -15,7 +15,7 @@ from ..products.progress import progress
 from . import maps
 from .draws import DrawMaker
 from .harmonics import STREAMS
-from .lensed_skies import LensedSkyMaker, check_memory
+from .lensed_skies import LensedSkyMaker, check_sky_fits
 
 
 def simulate(
@@ -52,12 +52,16 @@ def simulate(
         Also write HEALPix maps of this resolution in `folder`.
     """
     setup = load_experiment(experiment)
+    if setup.measurement:
+        raise LensCovError("Measured bandpowers give no noise to simulate. Use an experiment file.")
     if count < 1 or seed < 0:
         raise LensCovError("The number of skies must be at least 1, and the seed at least 0.")
     for name in set(fixed) - set(STREAMS):
         raise unknown_name("random stream", name, STREAMS)
     if draw and (nside or band_limit or full_sky or not corrected):
-        raise LensCovError("Draws have no maps and no band limit: use --draw without those options.")
+        raise LensCovError(
+            "Draws have no maps and no band limit: use --draw without those options."
+        )
     if setup.fsky < 1 and not (draw or full_sky):
         raise LensCovError(
             f"A lensed sky is a full sky, which scatters too little for fsky = {setup.fsky:g}. "
@@ -65,7 +69,7 @@ def simulate(
         )
     if nside is not None:
         maps.check_nside(nside, setup.lmax)
-        check_memory(setup.lmax, setup.lmax, extra=12 * nside**2 * 3 * 16)
+        check_sky_fits(setup.lmax, setup.lmax, extra=12 * nside**2 * 3 * 16)
         if folder is None:
             raise LensCovError("Maps need a folder to be written in.")
     share_cores()

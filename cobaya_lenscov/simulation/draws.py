@@ -13,7 +13,7 @@ from ..core.parameters import Cosmology
 from ..core.skies import Skies, Truth
 from ..core.spectra import Spectra, cross_spectrum
 from ..errors import LensCovError
-from ..products.covariances import covariance_at
+from ..products.covariances import covariance_at, with_fiducial_spectra
 from ..products.observations import truth_at
 from ..products.theory import predict
 
@@ -30,6 +30,7 @@ class DrawMaker:
     @classmethod
     def prepare(cls, experiment: Experiment, cosmology: Cosmology) -> "DrawMaker":
         """The covariance is that of the true cosmology."""
+        experiment = replace(experiment, bins=None)  # a mock is binned when it is used
         measured = {field: measured_multipoles(experiment.ranges, field) for field in "teb"}
         low_fields = tuple(
             (ell, fields)
@@ -47,7 +48,7 @@ class DrawMaker:
             )
         matrix = None
         if experiment.layout(ELL_BREAK).blocks:
-            model = predict(cosmology, experiment.settings)
+            model = with_fiducial_spectra(experiment, predict(cosmology, experiment.settings))
             matrix = covariance_at(experiment, model, lowest=ELL_BREAK)
         return cls(experiment, truth_at(experiment, cosmology), matrix, low_fields)
 
@@ -56,7 +57,9 @@ class DrawMaker:
         if fixed:
             raise LensCovError("Draws have no separate CMB, lenses and noise to hold fixed.")
         setup = self.experiment
-        return Skies("covariance_draw", (), {}, setup.fsky, setup.ranges, setup.noise, self.truth, seed)
+        return Skies(
+            "covariance_draw", (), {}, setup.fsky, setup.ranges, setup.noise, self.truth, seed
+        )
 
     def make(self, batch: Skies, number: int) -> tuple[Skies, None]:
         """One mock. It has no harmonics."""

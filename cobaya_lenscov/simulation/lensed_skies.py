@@ -4,16 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
-import psutil
 
 from ..core.boltzmann import default_settings
 from ..core.experiment import Experiment
 from ..core.lensing import LensingOperator
 from ..core.parameters import Cosmology
 from ..core.skies import Remapping, Skies, Truth
-from ..core.spectra import Array, Spectra, resized
+from ..core.spectra import Array, Spectra, continued, resized
 from ..errors import LensCovError
-from ..parallel import ranks_on_node, threads_per_rank
+from ..parallel import check_memory, ranks_on_node, threads_per_rank
 from ..products.observations import truth_at
 from ..products.theory import predict
 from . import harmonics, remapping
@@ -42,7 +41,7 @@ class LensedSkyMaker:
         if band_limit is not None and band_limit < lmax:
             raise LensCovError(f"The band limit must be at least the experiment's lmax, {lmax}.")
         for limit in [band_limit] if band_limit else [lmax + step for step in _BAND_MARGINS]:
-            check_memory(limit, lmax)
+            check_sky_fits(limit, lmax)
             truth = truth_at(experiment, cosmology)
             unlensed, potential = _inputs(experiment, cosmology, limit)
             expected = LensingOperator(limit, lmax, order=_EXACT_ORDER).lens(unlensed, potential)
@@ -93,15 +92,13 @@ def memory_needed(band_limit: int, lmax: int) -> float:
     return 12 * degree**2 + 70 * band_limit**2 + 3e8
 
 
-def check_memory(band_limit: int, lmax: int, extra: float = 0) -> None:
+def check_sky_fits(band_limit: int, lmax: int, extra: float = 0) -> None:
     """Refuse skies that this machine's ranks cannot hold at once."""
-    needed = (memory_needed(band_limit, lmax) + extra) * ranks_on_node()
-    if needed > (available := psutil.virtual_memory().available):
-        raise LensCovError(
-            f"{ranks_on_node()} rank(s) with a band limit of {band_limit} need about "
-            f"{needed / 1e9:.1f} GB, and {available / 1e9:.1f} GB is free. Use fewer ranks on a "
-            "node, a lower lmax, or --draw for mocks that need no maps."
-        )
+    check_memory(
+        (memory_needed(band_limit, lmax) + extra) * ranks_on_node(),
+        f"A band limit of {band_limit} on {ranks_on_node()} rank(s)",
+        "Use fewer ranks on a node, a lower lmax, or --draw for mocks that need no maps.",
+    )
 
 
 def _inputs(
@@ -114,8 +111,8 @@ def _inputs(
         reach = default_settings(band_limit - 1000, {})["lmax"]
         longer = predict(cosmology, {**settings, "lmax": reach})
 
-    def continued(start: Array, rest: Array) -> Array:
-        return resized(np.append(start, rest[len(start) :]), band_limit)
-
-    unlensed = {name: continued(own.unlensed[name], longer.unlensed[name]) for name in ("tt", "te", "ee")}
-    return unlensed, continued(own.potential, longer.potential)
+    unlensed = {
+        name: resized(continued(own.unlensed[name], longer.unlensed[name]), band_limit)
+        for name in ("tt", "te", "ee")
+    }
+    return unlensed, resized(continued(own.potential, longer.potential), band_limit)

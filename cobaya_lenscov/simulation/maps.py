@@ -9,9 +9,9 @@ import numpy as np
 from ..core.skies import Skies
 from ..core.spectra import Array, resized
 from ..errors import LensCovError, unknown_name
-from ..files.archive import missing_file
 from ..files.atomic import atomic_path
 from ..files.experiment_file import ExperimentLike, load_experiment
+from ..files.healpix_files import read_maps
 from ..files.spectra_tables import check_units
 from ..products.theory import theory
 from .harmonics import Harmonics, measure_spectra
@@ -52,36 +52,31 @@ def measure_map(
         raise unknown_name("unit", units, _IN_MICROKELVIN)
     if setup.fsky != 1 or beam_fwhm_arcmin < 0:
         raise LensCovError("A full-sky map needs an experiment with fsky: 1, and a beam >= 0.")
-    maps = _read_maps(file, setup.lmax) * _IN_MICROKELVIN[units]
+    maps = _read_full_sky(file, setup.lmax) * _IN_MICROKELVIN[units]
     # T, then E and B, which share a beam
     windows = healpy.gauss_beam(np.radians(beam_fwhm_arcmin / 60), setup.lmax, pol=True).T[:2]
     if pixel_window is not None:
         windows *= [resized(row, setup.lmax) for row in pixel_window]
     inverse = np.divide(1, windows, out=np.zeros_like(windows), where=windows > 0)
     measured = healpy.map2alm(maps, lmax=setup.lmax, pol=True)
-    fields = {f: healpy.almxfl(a, inverse[int(f != "t")]) for f, a in zip("teb", measured, strict=True)}
+    fields = {
+        f: healpy.almxfl(a, inverse[int(f != "t")]) for f, a in zip("teb", measured, strict=True)
+    }
     spectra = measure_spectra(fields)
     expected = setup.with_noise(theory(setup).lensed)
-    check_units(file, spectra, expected, expected, setup.ranges, 1.0, "--units or the beam is wrong")
+    check_units(
+        file, spectra, expected, expected, setup.ranges, 1.0, "--units or the beam is wrong"
+    )
     rows = {name: values[None] for name, values in spectra.items()}
     return Skies("user_map", (0,), rows, 1.0, setup.ranges, setup.noise)
 
 
-def _read_maps(path: Path, lmax: int) -> Array:
-    if not path.is_file():
-        raise missing_file(path)
-    try:
-        maps, header = healpy.read_map(path, field=(0, 1, 2), h=True, dtype=np.float64)
-    except (OSError, ValueError, IndexError, KeyError, TypeError) as error:
-        raise LensCovError(
-            f"{path} is not a HEALPix FITS file with T, Q and U as its first columns: {error}"
-        ) from error
+def _read_full_sky(path: Path, lmax: int) -> Array:
+    maps = read_maps(path, (0, 1, 2))
     check_nside(healpy.get_nside(maps), lmax)
-    if not np.isfinite(maps).all() or healpy.mask_bad(maps).any() or np.mean(maps[0] == 0) > 1e-3:
+    if not np.isfinite(maps).all() or np.mean(maps[0] == 0) > 1e-3:
         raise LensCovError(
             f"{path} has masked or missing pixels. Only full skies can be measured here: estimate "
             "the spectra with a pseudo-C_l code, and give them as `data`."
         )
-    if str(dict(header).get("POLCCONV", "")).strip().upper() == "IAU":
-        maps[2] *= -1  # HEALPix's own convention has the opposite U
-    return np.asarray(maps)
+    return maps

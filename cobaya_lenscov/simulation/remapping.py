@@ -11,7 +11,7 @@ from ..core.spectra import Array
 from .harmonics import Harmonics
 
 # Lensing moves power above the band limit. Power further above it than this aliases.
-ALIAS_MARGIN = 2000
+ALIAS_MARGIN = 3000
 ACCURACY = 1e-5  # of the non-uniform transforms, relative to the map's rms
 _PIXELS_PER_BAND = 2**20
 

@@ -1,0 +1,150 @@
+"""Commands that need only an experiment: forecasts and its covariance."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from . import options as o
+from .output import combination, show, table, write_figure, wrote
+
+
+def forecast(
+    experiment: o.ExperimentName = "cmb_s4",
+    model: o.Model = None,
+    prior: o.Priors = None,
+    fix: Annotated[list[str] | None, Option(metavar="NAME", help="Hold it fixed.")] = None,
+    marginalise: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Vary it, but leave it out of the results.")
+    ] = None,
+    components: o.Components = 5,
+    bias: Annotated[
+        str | None,
+        Option(metavar="TABLE", help="An error in the spectra, as '{file: x.txt, units: Dl}'."),
+    ] = None,
+    skies: Annotated[
+        str | None, Option(metavar="DIR", help="Skies to fit linearly, or cmb_s4_skies.")
+    ] = None,
+    covmat: Annotated[Path | None, Option(help="Write a proposal matrix for Cobaya.")] = None,
+    plot: o.Plot = None,
+    force: o.Force = False,
+    as_json: o.Json = False,
+) -> None:
+    """Does the lensing covariance matter? Fisher errors with and without it."""
+    from ..files.experiment_file import load_experiment
+    from ..files.run_file import write_covmat
+    from ..products import forecasts
+
+    o.check_outputs(force, covmat, plot=plot)
+    names, priors = o.model_and_priors(experiment, model, prior)
+    setup, fixed = load_experiment(experiment), o.listed(fix)
+    result = forecasts.forecast(
+        setup,
+        names,
+        priors={name: width for name, width in priors.items() if name not in fixed},
+        fixed=fixed,
+        marginalised=o.listed(marginalise),
+        components=components,
+    )
+    keys = ("fiducial", "sigma_lens", "sigma_gauss", "scatter_gauss")
+    columns = {key: getattr(result, key) for key in keys}
+    lens, gauss, scatter = result.m_errors
+    content: dict[str, Any] = {
+        "priors": priors,
+        "degradation": result.degradation,
+        "false_rejection_rate": result.false_rejection_rate,
+        "m_weights": result.m_weights,
+        "m_errors": {"sigma_lens": lens, "sigma_gauss": gauss, "scatter_gauss": scatter},
+        "covariance_lens": result.covariance_lens,
+        "covariance_gauss": result.covariance_gauss,
+    }
+    lines: list[Any] = [
+        f"Most degraded combination: M = {combination(result.parameters, result.m_weights)}",
+        f"The lensing covariance widens its error {result.degradation:.3f} times, and its Gaussian "
+        f"best fit scatters {scatter / gauss:.2f} times more than claimed.",
+        f"The Gaussian analysis rejects the true model at 95% in "
+        f"{result.false_rejection_rate:.1%} of skies.",
+    ]
+    if bias:
+        error = forecasts.read_spectra_error(setup, o.data_option(bias))
+        columns |= {
+            "bias_lens": result.bias(error),
+            "bias_gauss": result.bias(error, lensing=False),
+        }
+    if skies:
+        numbers, fits = forecasts.fit_skies(setup, result, skies)
+        content |= {"skies": numbers} | {f"best_fit_{kind}": fit for kind, fit in fits.items()}
+        lines += [
+            "\nLinear best fits with the lensing covariance (--json has the Gaussian ones too):",
+            table(
+                ["sky", *result.parameters],
+                (
+                    [k, *(f"{v:.7g}" for v in row)]
+                    for k, row in zip(numbers, fits["lens"], strict=True)
+                ),
+            ),
+        ]
+    printed = {**columns, "fiducial": [f"{value:.6g}" for value in result.fiducial]}
+    rows = zip(result.parameters, *printed.values(), strict=True)
+    content = {"parameters": result.parameters, **columns, **content}
+    show(as_json, content, table(["parameter", *columns], rows), *lines)
+    if covmat:
+        write_covmat(covmat, result.parameters, result.covariance_lens, overwrite=force)
+        wrote(covmat)
+    if plot:
+        from ..plots.contours import ellipses
+
+        write_figure(ellipses(result), plot, force)
+
+
+def covariance(
+    experiment: o.ExperimentName = "cmb_s4",
+    output: Annotated[
+        Path,
+        Option("--output", "-o", help="A .npz, .txt or .csv file, or .fits or .hdf5 for SACC."),
+    ] = Path("covariance.npz"),
+    terms: Annotated[
+        list[str] | None,
+        Option(
+            "--terms",
+            "--term",
+            help="Any of total (the default), lensing, gaussian, lens_variance, unlensed_variance, "
+            "super_sample.",
+        ),
+    ] = None,
+    data: o.Data = None,
+    plot: o.Plot = None,
+    force: o.Force = False,
+    as_json: o.Json = False,
+) -> None:
+    """Export the covariance, or some of its terms.
+
+    With a SACC file as --data and as the output, write a copy with the lensing terms added.
+    """
+    from ..files.bandpower_options import BandpowerOptions
+    from ..files.experiment_file import load_experiment
+    from ..files.run_file import read_run, run_data
+    from ..products import covariances
+    from ..products.exports import export_covariance
+
+    o.check_outputs(force, output, plot=plot)
+    given = o.data_option(data) or run_data(read_run(experiment) or {})
+    setup, bandpowers = load_experiment(experiment, given), BandpowerOptions.of(given)
+    names = covariances.term_names(setup, o.listed(terms) or ["total"])
+    source = bandpowers.file if bandpowers and bandpowers.is_sacc else None
+    paths = export_covariance(setup, output, names, sacc_source=source, overwrite=force)
+    wrote(*paths)
+    layout = setup.layout()
+    counts = {block.spectrum.upper(): len(block.ells) for block in layout.blocks}
+    show(
+        as_json,
+        {"files": list(map(str, paths)), "terms": names, "rows": counts},
+        f"{' + '.join(names)}, for "
+        + ", ".join(f"{n} {name}" for name, n in counts.items())
+        + " rows",
+    )
+    if plot:
+        from ..plots.matrices import correlations
+
+        matrix, total = covariances.covariance_matrix(setup, names), covariances.covariance(setup)
+        write_figure(correlations(layout, matrix, total.diagonal()), plot, force)

@@ -1,0 +1,185 @@
+"""Commands for the lensing principal components."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..errors import LensCovError
+from . import options as o
+from .output import combination, show, table, with_error, write_figure, wrote
+
+
+def pcs(
+    experiment: o.ExperimentName = "cmb_s4",
+    components: o.Components = 5,
+    prior: o.Priors = None,
+    shift: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=STEP", help="The test's change of cosmology. [default: Table II]"),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write L, the potential and each K_L as text.")
+    ] = None,
+    plot: o.Plot = None,
+    force: o.Force = False,
+    as_json: o.Json = False,
+) -> None:
+    """The principal components of the lensing potential, and how many are needed."""
+    from ..files.effective_file import save_components
+    from ..files.experiment_file import load_experiment
+    from ..products.forecasts import forecast
+    from ..products.linear_models import lens_components
+    from ..products.truncation import truncation
+
+    o.check_outputs(force, output, plot=plot)
+    setup, priors = load_experiment(experiment), o.model_and_priors(experiment, "pcs", prior)[1]
+    modes = lens_components(setup, components)
+    fisher = forecast(setup, "pcs", priors=priors, components=components)
+    test = truncation(setup, components, o.named_values(shift, "--shift"))
+    thetas = slice(-components, None)
+    columns = {
+        "sigma_lens": fisher.sigma_lens[thetas],
+        "sigma_gauss": fisher.sigma_gauss[thetas],
+        "peak_L": modes.kernels.argmax(axis=1),
+        "error_at_peak": fisher.sigma_lens[thetas] * modes.kernels.max(axis=1),
+        "shift_theta": test.theta,
+    }
+    names, measured = fisher.parameters[thetas], lens_components(setup, None).measured
+    show(
+        as_json,
+        {"parameters": names, **columns, "measured": measured, "truncation_chi2": test.chi2},
+        table(
+            ["component", *columns, "chi2_left"],
+            zip(names, *columns.values(), test.chi2[1:], strict=True),
+        ),
+        f"{measured} components fix the potential at their peak to better than 25%.",
+        f"The shift changes the lensed spectra by chi^2 = {test.chi2[0]:.3g}; chi2_left is what "
+        "the components up to each one miss.",
+    )
+    if output:
+        save_components(output, modes, overwrite=force)
+        wrote(output)
+    if plot:
+        from ..plots.components import components_figure
+
+        write_figure(components_figure(modes, test.chi2), plot, force)
+
+
+def compress(
+    root: Annotated[str, Argument(metavar="CHAIN_ROOT", help="A run of --model pcs.")],
+    output: Annotated[Path, Option("--output", "-o", help="The file.")] = Path("effective.json"),
+    components: Annotated[
+        int | None, Option("--components", "-n", min=1, help="Marginalise the Theta above this.")
+    ] = None,
+    burn_in: o.BurnIn = 0.3,
+    force: o.Force = False,
+    as_json: o.Json = False,
+) -> None:
+    """Compress a PC chain to a file for PCEffectiveLikelihood."""
+    from ..files.effective_file import save_effective
+    from ..products import compression
+
+    o.check_outputs(force, output)
+    result = compression.compress(root, count=components, burn_in=burn_in)
+    save_effective(output, result, overwrite=force)
+    wrote(output)
+    records = {key: getattr(result, key) for key in ("normality", "priors", "likelihoods")}
+    measures = ", ".join(f"{name} {value:.2g}" for name, value in result.normality.items())
+    held = ", ".join([*result.priors, *result.likelihoods]) or "none"
+    lines = [f"Departures from normal: {measures}.", f"Priors and other likelihoods held: {held}."]
+    _show_normal(as_json, result, records, lines)
+
+
+def constrain(
+    file: Annotated[str, Argument(help="What `compress` wrote, or cmb_s4_effective.")],
+    model: Annotated[str, Option(help="lcdm, mnu, w, or a list such as lcdm,omk.")] = "lcdm",
+    prior: o.Priors = None,
+    as_json: o.Json = False,
+) -> None:
+    """Linearised constraints from an effective likelihood, with no chain."""
+    from ..files.effective_file import load_effective
+    from ..products import compression
+
+    effective = load_effective(file)
+    result = compression.constrain(effective, model, priors=o.named_values(prior, "--prior"))
+    line = (
+        f"Best-fit chi^2 = {result.chi2:.3g}, for {len(effective.mean)} numbers. Limits such as "
+        "mnu >= 0 and curved degeneracies such as w's need a chain: `lenscov init --effective`."
+    )
+    _show_normal(as_json, result, {"chi2": result.chi2}, [line])
+
+
+def _show_normal(as_json: bool, result: Any, more: dict[str, Any], lines: list[str]) -> None:
+    sigma = result.covariance.diagonal() ** 0.5
+    content = {"parameters": result.parameters, "mean": result.mean, "sigma": sigma}
+    rows = zip(result.parameters, map(with_error, result.mean, sigma), strict=True)
+    summary = table(["parameter", "mean"], rows)
+    show(as_json, content | {"covariance": result.covariance} | more, summary, *lines)
+
+
+def consistency(
+    source: Annotated[
+        str, Argument(help="A file of `compress`, a PC chain, or an experiment to fit linearly.")
+    ],
+    data: o.Data = None,
+    prior: o.Priors = None,
+    components: Annotated[
+        int | None, Option("--components", "-n", min=1, help="How many lensing PCs to use.")
+    ] = None,
+    potential: Annotated[
+        str | None,
+        Option(
+            help="The same sky's lenses: a simulated sky, or a table as '{file: x.txt, units: Cl}' "
+            "with L, pp or kk, and the noise's `sigma` if it is a measurement."
+        ),
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Test the lensing in the spectra against LCDM, and against the same sky's lenses."""
+    from ..files import shipped
+    from ..files.chains import is_chain
+    from ..files.effective_file import load_effective
+    from ..files.potential_files import load_potential
+    from ..files.run_file import read_run, run_data
+    from ..products import compression
+    from ..products.consistency import consistency as run_tests
+
+    compressed = shipped.resolve(source).suffix == ".json"
+    if (compressed or is_chain(source)) and (data or prior or (compressed and components)):
+        raise LensCovError(f"{source} is a finished fit. Drop --data, --prior and --components.")
+    if compressed:
+        effective = load_effective(source)
+    elif is_chain(source):
+        effective = compression.compress(source, count=components)
+    else:
+        given = o.data_option(data) or run_data(read_run(source) or {})
+        priors = o.model_and_priors(source, "pcs", prior)[1]
+        effective = compression.linear_fit(source, given, count=components or 5, priors=priors)
+    result = run_tests(effective, load_potential(o.data_option(potential)) if potential else None)
+    names = effective.parameters[-len(result.psi) :]
+    modes = {"psi": result.psi, "lens_share": result.modes.shares, "weights": result.modes.weights}
+    content: dict[str, Any] = {"parameters": names, "modes": modes}
+    parts = _comparison(content, "internal", names, result.internal, "unlensed parameters")
+    psi_names = [f"Psi{index + 1}" for index in range(len(names))]
+    weights = (combination(names, row) for row in result.modes.weights)
+    rows = zip(psi_names, result.psi, result.modes.shares, weights, strict=True)
+    parts.append(table(["mode", "value +- 1", "share of lens variance", "weights"], rows))
+    if result.same_sky:
+        parts += _comparison(content, "same_sky", psi_names, result.same_sky, "given potential")
+    show(as_json, content, *parts)
+
+
+def _comparison(content: dict[str, Any], key: str, names: Any, test: Any, other: str) -> list[Any]:
+    """Add a test to the JSON `content`, and return its text."""
+    fields = ("measured", "expected", "errors", "chi2", "p_value", "significance")
+    content[key] = {field: getattr(test, field) for field in fields}
+    rows = zip(names, test.measured, test.expected, test.errors, strict=False)
+    return [
+        table(
+            ["", "from the lensing of the spectra", f"from the {other}", "error of difference"],
+            rows,
+        ),
+        f"chi^2 = {test.chi2:.3g} for {len(test.measured)} degrees of freedom: "
+        f"p = {test.p_value:.2g}, or {test.significance:.1f} sigma.",
+    ]

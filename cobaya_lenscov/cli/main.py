@@ -1,0 +1,56 @@
+"""The `lenscov` program. Commands import the library only when they run, so help is instant."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..errors import LensCovError
+from . import forecasting, lens_modes, reproduction, running, skies
+
+app = typer.Typer(
+    help="CMB likelihoods with the lensing-induced covariance of Motloch & Hu (2017).",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (
+    *(running.init, running.compare, forecasting.forecast, running.emulate),
+    *(skies.simulate, skies.measure, running.mock, forecasting.covariance),
+    *(lens_modes.pcs, lens_modes.compress, lens_modes.constrain, lens_modes.consistency),
+    reproduction.paper,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run a command, and report what it cannot do without a traceback."""
+    os.environ.setdefault("MPLBACKEND", "Agg")  # GetDist draws through pyplot
+    try:
+        app()
+    except (LensCovError, OSError) as error:
+        from ..parallel import abort_other_ranks
+
+        print(f"Error: {error}", file=sys.stderr)
+        abort_other_ranks()
+        sys.exit(1)

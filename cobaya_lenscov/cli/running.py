@@ -1,0 +1,193 @@
+"""Commands that prepare Cobaya runs and read their chains."""
+
+import sys
+from contextlib import redirect_stdout
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..errors import LensCovError
+from . import options as o
+from .output import combination, show, table, with_error, write_figure, wrote
+
+
+def init(
+    experiment: o.ExperimentName = "cmb_s4",
+    output: Annotated[Path, Option("--output", "-o", help="The run to write.")] = Path("run.yaml"),
+    model: o.Model = None,
+    prior: o.Priors = None,
+    data: o.Data = None,
+    gaussian: Annotated[bool, Option("--gaussian", help="Use GaussCovCMB.")] = False,
+    camb: Annotated[bool, Option("--camb", help="Use CAMB, not the emulator.")] = False,
+    bao: Annotated[bool, Option("--bao", help="Add a BAO mock of the fiducial model.")] = False,
+    effective: Annotated[
+        str | None, Option(metavar="FILE", help="Use this file of `compress` as the data.")
+    ] = None,
+    components: o.Components = 5,
+    force: o.Force = False,
+) -> None:
+    """Write a Cobaya run that works as it stands."""
+    from ..files.run_file import write_run
+    from ..products.runs import cobaya_run
+
+    o.check_outputs(force, output)
+    names, priors = o.model_and_priors(experiment, model, prior)
+    run = cobaya_run(
+        experiment,
+        names,
+        output=f"chains/{output.stem}",
+        data=o.data_option(data),
+        lensing=not gaussian,
+        exact=camb,
+        priors=priors,
+        components=components,
+        effective=effective,
+        bao=bao,
+    )
+    write_run(output, run, overwrite=force)
+    wrote(output)
+
+
+def emulate(
+    experiment: o.ExperimentName = "cmb_s4",
+    model: o.Model = None,
+    prior: o.Priors = None,
+    widen: Annotated[float, Option(help="Scale the region, as the component's `widen`.")] = 1.0,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Also save it, for the component's `file`.")
+    ] = None,
+    force: o.Force = False,
+    as_json: o.Json = False,
+) -> None:
+    """Train and validate an emulator, which runs then find in the cache.
+
+    It works under mpirun, and continues where it was interrupted.
+    """
+    from ..files import archive
+    from ..parallel import gathered, rank_and_size, share_cores
+    from ..products import emulators
+
+    o.check_outputs(force, output)
+    names, priors = o.model_and_priors(experiment, model, prior)
+    share_cores()
+    trained = emulators.emulate(experiment, names, priors=priors, widen=widen)
+    gathered(None)  # no rank may still be checking that the output is free
+    if output and rank_and_size()[0] == 0:
+        archive.save(output, trained, overwrite=force)
+        wrote(output)
+    region, residuals = trained.emulator.region, trained.residual_chi2
+    content = {
+        "parameters": region.names,
+        "lower": region.extent[0],
+        "upper": region.extent[1],
+        "training_points": trained.training_points,
+        "residual_chi2": residuals,
+        "camb_version": trained.emulator.camb_version,
+    }
+    show(
+        as_json,
+        content,
+        table(["parameter", "from", "to"], zip(region.names, *region.extent, strict=True)),
+        f"Fitted to {trained.training_points} CAMB runs. At {len(residuals)} others, the residual "
+        f"chi^2 is at most {residuals.max():.2g}.",
+    )
+
+
+def compare(
+    roots: Annotated[list[str], Argument(metavar="CHAIN_ROOT...", help="Each run's `output`.")],
+    plot: Annotated[
+        Path | None,
+        Option("--plot", "--output", "-o", help="The figure. [default: beside the first chain]"),
+    ] = None,
+    burn_in: o.BurnIn = 0.3,
+    force: o.Force = False,
+    as_json: o.Json = False,
+) -> None:
+    """Tabulate and plot chains, with the most degraded combination M."""
+    from ..files.chains import load_chain
+    from ..plots.contours import triangle
+    from ..products import comparison
+
+    o.check_outputs(force, plot=plot)
+    result = comparison.compare([load_chain(root, burn_in) for root in roots])
+    names, chains = result.sampled + result.derived, result.chains
+    if not result.sampled:
+        raise LensCovError(
+            "These chains share no sampled parameter, so there is nothing to compare."
+        )
+    summaries = [{"root": str(chain.root), **chain.summary(names)} for chain in chains]
+    header = [word for chain in chains for word in (str(chain.root), "95% limits")]
+    rows = [
+        [name, *(cell for summary in summaries for cell in _cells(summary, index))]
+        for index, name in enumerate(names)
+    ]
+    content: dict[str, Any] = {"parameters": names, "chains": summaries, "notes": result.notes}
+    lines = [f"Note: {note}" for note in result.notes]
+    if fisher := result.forecast:
+        content["m_weights"] = dict(zip(fisher.parameters, fisher.m_weights, strict=True))
+        lines[:0] = [
+            f"M = {combination(fisher.parameters, fisher.m_weights)}, from the fiducial values",
+            "Its Fisher error is {:.3g} with the lensing covariance, and {:.3g} without.".format(
+                *fisher.m_errors
+            ),
+        ]
+    show(as_json, content, table(["parameter", *header], rows), *lines)
+    shown = result.sampled + ["M"] * bool(fisher)
+    figure = triangle([chain.samples for chain in chains], shown, [c.root.name for c in chains])
+    write_figure(figure, plot or _free_name(chains[0].root.parent), force)
+
+
+def _cells(summary: dict[str, Any], index: int) -> tuple[str, str]:
+    error = summary["sigma"][index]
+    limits = (with_error(summary[key][index], error).split()[0] for key in ("lower_95", "upper_95"))
+    return with_error(summary["mean"][index], error), " .. ".join(limits)
+
+
+def _free_name(folder: Path) -> Path:
+    names = (folder / f"compare{f'_{k}' if k > 1 else ''}.png" for k in count(1))
+    return next(path for path in names if not path.exists())
+
+
+def mock(
+    run: Annotated[Path, Argument(help="A Cobaya run with any theory, such as classy.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The .npz file to write, for `data`.")
+    ] = None,
+    at: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="A sampled parameter's true value.")
+    ] = None,
+    force: o.Force = False,
+    as_json: o.Json = False,
+) -> None:
+    """Make the noiseless mock from a run's own theory, and compare it with CAMB's."""
+    from ..components.mock import mock_of_run
+    from ..files.run_file import read_run
+    from ..files.sky_files import check_sky_name, save_skies
+
+    o.check_outputs(force, output)
+    check_sky_name(output)
+    if (info := read_run(run)) is None:
+        raise LensCovError(
+            f"{run} is not a Cobaya run. Give a YAML file with a `likelihood` block."
+        )
+    with redirect_stdout(sys.stderr):  # Cobaya logs to standard output
+        result = mock_of_run(info, o.named_values(at, "--at"))
+    if output:
+        if result.sky is None:
+            raise LensCovError(
+                "That run's data are measured bandpowers, and need no mock. Drop -o."
+            )
+        save_skies(output, result.sky, overwrite=force)
+        wrote(output)
+    names, in_sigma = result.forecast.parameters, result.bias / result.forecast.sigma_lens
+    content = {"point": result.point, "chi2": result.chi2, "parameters": names}
+    show(
+        as_json,
+        content | {"bias": result.bias, "bias_sigma": in_sigma},
+        "At " + ", ".join(f"{name} = {value:.7g}" for name, value in result.point.items()),
+        f"its spectra differ from CAMB's fiducial ones by chi^2 = {result.chi2:.3g}.",
+        "Fitted with CAMB, they would give:",
+        table(["parameter", "bias", "in sigma"], zip(names, result.bias, in_sigma, strict=True)),
+    )

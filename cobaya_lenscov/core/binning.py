@@ -1,0 +1,52 @@
+"""Windows for bandpowers."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import LensCovError
+from .layout import Bins
+from .spectra import Array, Units, dl_factor
+
+
+def weighted_bins(spectrum: str, weights: sparse.csr_array | Array, units: Units) -> Bins:
+    """Bins from weights (bin, l from 0) that act on C_l or on D_l. l = 0 and 1 are dropped."""
+    ell = np.arange(weights.shape[1])
+    windows = _scaled(sparse.csr_array(weights), ell >= 2)
+    totals = windows.sum(axis=1)
+    if (empty := np.flatnonzero(~(totals > 0))).size:
+        raise LensCovError(
+            f"The window of {spectrum.upper()} bin {empty[0] + 1} has no positive weight from "
+            "l = 2 up. Check the windows, or remove that bin."
+        )
+    centres = windows @ ell / totals
+    on_raw = _scaled(windows, dl_factor(ell)) if units == "Dl" else windows
+    return Bins(spectrum, units, centres, on_raw)
+
+
+def flat_bins(spectrum: str, lows: Array, highs: Array, units: Units) -> Bins:
+    """The mean of C_l or D_l from each low to each high, both included."""
+    widths = highs - lows + 1
+    ells = np.concatenate([np.arange(low, high + 1) for low, high in zip(lows, highs, strict=True)])
+    weights = (np.repeat(1 / widths, widths), ells, np.cumsum([0, *widths]))
+    return weighted_bins(spectrum, sparse.csr_array(weights), units)
+
+
+def aberrated(bins: Bins, coefficient: float) -> Bins:
+    """Bins of C_l - coefficient l dC_l/dl, the spectrum that a moving observer sees.
+
+    The coefficient is the speed, over c, times the patch's mean cosine to the motion (Jeong et al.
+    2014, arXiv:1309.2285). Differences are central, and one-sided where the windows' table ends.
+    """
+    last = bins.windows.shape[1] - 1
+    ell = np.arange(2, last + 1)
+    below, above = np.maximum(ell - 1, 2), np.minimum(ell + 1, last)
+    weight = coefficient * ell / (above - below)
+    entries = (np.r_[weight, -weight], (np.r_[ell, ell], np.r_[below, above]))
+    change = sparse.csr_array(entries, shape=(last + 1, last + 1))
+    return replace(bins, windows=bins.windows + bins.windows @ change)
+
+
+def _scaled(windows: sparse.csr_array, factor: Array) -> sparse.csr_array:
+    return windows @ sparse.diags_array(factor.astype(float), format="csr")

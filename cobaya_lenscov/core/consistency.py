@@ -1,0 +1,90 @@
+"""Consistency tests of the lensing that the spectra show (section IV D)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.special import chdtrc, digamma, ndtri
+
+from .covariance_model import lens_variance
+from .lens_components import LensComponents
+from .spectra import Array
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Amplitudes from the spectra, beside another determination of them."""
+
+    measured: Array
+    expected: Array
+    covariance: Array  # of their difference
+
+    @property
+    def errors(self) -> Array:
+        """The standard deviation of each difference."""
+        return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def chi2(self) -> float:
+        """With as many degrees of freedom as there are amplitudes."""
+        difference = self.measured - self.expected
+        return float(difference @ np.linalg.solve(self.covariance, difference))
+
+    @property
+    def p_value(self) -> float:
+        """The chance of a larger chi^2."""
+        return float(chdtrc(len(self.measured), self.chi2))
+
+    @property
+    def significance(self) -> float:
+        """The two-sided normal equivalent of the p-value, in sigma."""
+        return float(abs(ndtri(self.p_value / 2)) if self.p_value else np.sqrt(self.chi2))
+
+
+@dataclass(frozen=True)
+class ConsistencyModes:
+    """The combinations Psi of the Theta (eqs. 23, 25), each with unit error."""
+
+    weights: Array  # (mode, Theta); the weight of Theta1 is positive
+    shares: Array  # of each mode's variance that is the lenses' sample variance, falling
+
+    @classmethod
+    def of(cls, components: LensComponents, covariance: Array, fsky: float) -> "ConsistencyModes":
+        """Solve S v = share C v, for the lenses' sample covariance S and the Theta's own C."""
+        kernels = components.kernels
+        sample = kernels * lens_variance(kernels.shape[1] - 1, fsky) @ kernels.T
+        shares, vectors = linalg.eigh(sample, covariance)
+        return cls((vectors * np.sign(vectors[0])).T[::-1], shares[::-1])
+
+
+@dataclass(frozen=True)
+class SkyPotential:
+    """The power spectrum of the lenses on the same sky as the spectra, from L = 0.
+
+    Without `errors` it is the realised spectrum itself. With them it is a measurement, and they
+    are its noise alone, without sample variance.
+    """
+
+    spectrum: Array  # zero where it is not known
+    errors: Array | None = None
+
+    def amplitudes(
+        self, components: LensComponents, fsky: float, model: Array
+    ) -> tuple[Array, Array]:
+        """Unbiased Theta (eq. 24), and their covariance about those of the true lenses.
+
+        At multipoles that the spectrum lacks, the potential `model` stands in.
+        """
+        fiducial, kernels = components.potential, components.kernels
+        ell = np.flatnonzero(self.spectrum[: len(fiducial)])
+        ell = ell[ell >= 2]
+        change = np.pad(np.log(model[2:] / fiducial[2:]), (2, 0))
+        variance = lens_variance(len(fiducial) - 1, fsky)
+        if self.errors is None:
+            half_modes = 1 / variance[ell]
+            bias = digamma(half_modes) - np.log(half_modes)  # of the logarithm of a chi^2
+            change[ell], variance[ell] = np.log(self.spectrum[ell] / fiducial[ell]) - bias, 0
+        else:  # linear, as noise can make a measurement negative
+            change[ell] += self.spectrum[ell] / model[ell] - 1
+            variance[ell] = (self.errors[ell] / model[ell]) ** 2
+        return kernels @ change, kernels * variance @ kernels.T

@@ -1,0 +1,70 @@
+"""CMB spectra compressed to the unlensed parameters and the lensing amplitudes (eq. 26)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from .boltzmann import CambSettings
+from .covariance import Base, Covariance, Modes
+from .lens_components import LensComponents
+from .parameters import LCDM, Cosmology, theta_names
+from .spectra import Array
+
+
+@dataclass(frozen=True)
+class EffectiveLikelihood:
+    """A normal distribution of the six unlensed parameters, then Theta1, Theta2, ..."""
+
+    mean: Array
+    covariance: Array
+    components: LensComponents
+    fsky: float
+    fiducial: Cosmology  # with these settings, it gives the components' potential
+    settings: CambSettings
+    camb_version: str
+    experiment: str  # its fingerprint
+    priors: tuple[str, ...] = ()  # parameters with informative priors, and named priors
+    likelihoods: tuple[str, ...] = ()  # other than the experiment's
+    normality: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The names, in the order of `mean`."""
+        return LCDM + theta_names(len(self.components.kernels))
+
+    @cached_property
+    def errors(self) -> Covariance:
+        """The covariance, factorised."""
+        base = Base.of(self.covariance)
+        return Covariance(base, Modes.of([], base))
+
+    def model(self, cosmology: Cosmology, potential: Array) -> Array:
+        """What a cosmology with this C_L^phiphi predicts for `mean`."""
+        return np.append([cosmology[name] for name in LCDM], self.components.amplitudes(potential))
+
+    def chi2(self, cosmology: Cosmology, potential: Array) -> float:
+        """-2 ln L."""
+        return self.errors.chi2(self.mean - self.model(cosmology, potential))
+
+
+def normality(samples: Array, weights: Array) -> dict[str, float]:
+    """How far samples (one in each row) are from normal. Each measure is 0 for a normal.
+
+    The largest skewness and excess kurtosis along the principal axes of their correlation, and
+    the share of samples outside the 95% ellipsoid less 5%.
+    """
+    from scipy.stats import chi2  # slow to import
+
+    offsets = samples - np.average(samples, axis=0, weights=weights)
+    offsets /= np.sqrt(np.average(offsets**2, axis=0, weights=weights))
+    variances, axes = np.linalg.eigh(np.cov(offsets.T, aweights=weights, ddof=0))
+    white = offsets @ axes / np.sqrt(variances)
+    third, fourth = (np.average(white**power, axis=0, weights=weights) for power in (3, 4))
+    outside = np.square(white).sum(axis=1) > chi2.ppf(0.95, len(variances))
+    return {
+        "skewness": float(np.abs(third).max()),
+        "excess_kurtosis": float(np.abs(fourth - 3).max()),
+        "excess_outside_95": float(np.average(outside, weights=weights) - 0.05),
+    }

@@ -1,0 +1,23 @@
+"""Lensed spectra for any unlensed spectra and potential, in agreement with CAMB's."""
+
+from .boltzmann import Prediction
+from .lensing import LensingOperator
+from .spectra import Array, Spectra
+
+
+class Relensing:
+    """The lensing operator, plus its difference from CAMB at the `fiducial` model.
+
+    CAMB continues its inputs above lmax with a template, which adds 2% to BB at l = 3000 for
+    lmax = 4500. The difference supplies that power.
+    """
+
+    def __init__(self, fiducial: Prediction, lmax: int) -> None:
+        self._operator = LensingOperator(len(fiducial.potential) - 1, lmax)
+        own = self._operator.lens(fiducial.unlensed, fiducial.potential)
+        self._offsets = {name: fiducial.lensed[name][: lmax + 1] - own[name] for name in own}
+
+    def lens(self, unlensed: Spectra, potential: Array) -> dict[str, Array]:
+        """New arrays of lensed TT, TE, EE and BB."""
+        lensed = self._operator.lens(unlensed, potential)
+        return {name: values + self._offsets[name] for name, values in lensed.items()}

@@ -1,0 +1,102 @@
+"""A likelihood's `data`, where it is a survey's bandpowers."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from ..core.covariance_model import LENSING_TERMS
+from ..core.measurement import Measurement
+from ..core.spectra import Array
+from ..errors import LensCovError, unknown_name
+from . import sacc_files
+from .candl_files import read_candl
+from .schema import Schema
+from .spectra_tables import AnyCaseUnits
+
+_CANDL_SUFFIXES = (".yaml", ".yml")
+
+
+def _term_names(given: Any) -> Any:
+    if not isinstance(given, str | bool):
+        return given
+    words = {"none": [], "false": [], "all": LENSING_TERMS}
+    return words.get(str(given).lower(), [name.strip() for name in str(given).split(",")])
+
+
+class BandpowerOptions(Schema):
+    """A SACC file or a candl description, and what it does not say of itself."""
+
+    file: Path
+    lensing_included: Annotated[list[str], BeforeValidator(_term_names)] | None = None
+    units: AnyCaseUnits | None = None
+    calibration_prior: tuple[tuple[float, float], tuple[float, float]] | None = None
+
+    @classmethod
+    def of(cls, data: Any) -> "BandpowerOptions | None":
+        """The options in `data`, if its file is of a kind that holds bandpowers."""
+        options = {"file": data} if isinstance(data, str | PathLike) else data
+        if not isinstance(options, Mapping):
+            return None
+        suffix = Path(str(options.get("file"))).suffix.lower()
+        holds_bandpowers = suffix in (*_CANDL_SUFFIXES, *sacc_files.SUFFIXES)
+        return cls.parse(options, "data") if holds_bandpowers else None
+
+    @property
+    def is_sacc(self) -> bool:
+        """Whether the file is SACC."""
+        return self.file.suffix.lower() not in _CANDL_SUFFIXES
+
+    def read(self) -> Measurement:
+        """The bandpowers, checked."""
+        path = self.file.expanduser()
+        if self.lensing_included is None:
+            raise LensCovError(
+                f"State which lensing terms the covariance in {path} has already, so that none is "
+                f"counted twice: `lensing_included: none`, `all`, or a list from "
+                f"{', '.join(LENSING_TERMS)}."
+            )
+        for name in set(self.lensing_included) - set(LENSING_TERMS):
+            raise unknown_name("lensing term", name, LENSING_TERMS)
+        if not self.is_sacc:
+            if self.units == "Cl":
+                raise LensCovError("candl's bandpowers are always D_l. Remove `units`.")
+            measurement = read_candl(path)
+        elif self.units:
+            measurement = sacc_files.read_sacc(path, self.units)
+        else:
+            raise LensCovError(
+                f"SACC does not say whether {path} holds C_l or D_l, in uK^2. State `units: Cl` "
+                "or `units: Dl`; the windows must act on the same."
+            )
+        if twice := sorted(set(measurement.lensing_included) - set(self.lensing_included)):
+            raise LensCovError(
+                f"{path} records that its covariance has {', '.join(twice)} already. List that "
+                "under `lensing_included`."
+            )
+        prior = self.calibration_prior and np.array(self.calibration_prior)
+        measurement = replace(
+            measurement,
+            lensing_included=tuple(sorted(self.lensing_included)),
+            calibration_prior=measurement.calibration_prior if prior is None else prior,
+        )
+        if not np.isfinite(measurement.values).all():
+            raise LensCovError(f"{path} has bandpowers that are not finite. Remove those rows.")
+        _check_symmetric(measurement.covariance, f"The covariance in {path}")
+        if (matrix := measurement.calibration_prior) is not None:
+            _check_symmetric(matrix, "The calibration prior")
+            if np.linalg.det(matrix) <= 0:
+                raise LensCovError("The calibration prior is not positive definite. Correct it.")
+        return measurement
+
+
+def _check_symmetric(matrix: Array, label: str) -> None:
+    variances = np.diag(matrix)
+    if not (np.isfinite(matrix).all() and np.all(variances > 0)):
+        raise LensCovError(f"{label} needs finite values and a positive diagonal. Check the file.")
+    if np.abs((matrix - matrix.T) / np.sqrt(np.outer(variances, variances))).max() > 1e-4:
+        raise LensCovError(f"{label} is not symmetric. Check the file.")

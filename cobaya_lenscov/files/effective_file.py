@@ -1,0 +1,91 @@
+"""Files of lensing components: alone, or within an effective likelihood."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from ..core.effective import EffectiveLikelihood
+from ..core.lens_components import LensComponents
+from ..core.parameters import LCDM
+from ..errors import LensCovError
+from . import shipped
+from .archive import FORMAT_VERSION, VERSION_LINE, check_format_version
+from .atomic import atomic_path, write_text
+from .schema import Schema
+from .tables import read_text
+
+_KIND = "EffectiveLikelihood"
+_RECORDS = (
+    *("fsky", "priors", "likelihoods", "normality"),
+    *("experiment", "fiducial", "settings", "camb_version"),
+)
+
+
+class _EffectiveFile(Schema):
+    format_version: int
+    kind: Literal["EffectiveLikelihood"]
+    parameters: list[str]
+    mean: list[float]
+    covariance: list[list[float]]
+    fsky: float
+    priors: tuple[str, ...]
+    likelihoods: tuple[str, ...]
+    normality: dict[str, float]
+    experiment: str
+    fiducial: dict[str, float]
+    settings: dict[str, Any]
+    camb_version: str
+    potential: list[float]
+    kernels: list[list[float]]
+
+
+def save_effective(path: Path, effective: EffectiveLikelihood, *, overwrite: bool = False) -> None:
+    """Write one key on each line, with the long arrays last."""
+    rounded = np.vectorize(lambda value: float(f"{value:.7g}"))
+    content = {
+        "format_version": FORMAT_VERSION,
+        "kind": _KIND,
+        "parameters": effective.parameters,
+        "mean": effective.mean.tolist(),
+        "covariance": effective.covariance.tolist(),
+        **{name: getattr(effective, name) for name in _RECORDS},
+        "potential": rounded(effective.components.potential).tolist(),
+        "kernels": rounded(effective.components.kernels).tolist(),
+    }
+    lines = (f' "{key}": {json.dumps(value)}' for key, value in content.items())
+    text = "{\n" + ",\n".join(lines).replace("], [", "],\n  [") + "\n}\n"
+    write_text(path, text, overwrite=overwrite)
+
+
+def save_components(path: Path, components: LensComponents, *, overwrite: bool = False) -> None:
+    """Write a table of L, the fiducial raw C_L^phiphi, and each K_L."""
+    kernels = components.kernels
+    rows = np.column_stack([np.arange(kernels.shape[1]), components.potential, *kernels])[2:]
+    names = " ".join(f"K{index + 1}" for index in range(len(kernels)))
+    with atomic_path(path, overwrite=overwrite) as partial:
+        np.savetxt(partial, rows, "%.8g", header=f"{VERSION_LINE}\nL pp {names}")
+
+
+def load_effective(source: str | PathLike[str]) -> EffectiveLikelihood:
+    """The file that `lenscov compress` wrote, or the shipped ``cmb_s4_effective``."""
+    path = shipped.resolve(source)
+    try:
+        content = json.loads(read_text(path))
+        check_format_version(path, content["format_version"])
+        file = _EffectiveFile.parse(content, str(path))
+        covariance = np.array(file.covariance)
+        errors = np.sqrt(np.diag(covariance))[len(LCDM) :]
+        components = LensComponents(np.array(file.kernels), np.array(file.potential), errors)
+        records = {name: getattr(file, name) for name in _RECORDS}
+        effective = EffectiveLikelihood(np.array(file.mean), covariance, components, **records)
+        effective.chi2(effective.fiducial, components.potential)  # fails if the shapes disagree
+    except (KeyError, TypeError, ValueError) as error:
+        raise LensCovError(
+            f"{path} is damaged, or was not written by `lenscov compress`. Make it again."
+        ) from error
+    if list(effective.parameters) != file.parameters:
+        raise LensCovError(f"{path}: the parameters must be {', '.join(effective.parameters)}.")
+    return effective

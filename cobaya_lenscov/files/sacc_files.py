@@ -1,0 +1,139 @@
+"""Bandpowers in SACC files, through the `sacc` library."""
+
+import warnings
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..core.binning import weighted_bins
+from ..core.layout import Bins, DataLayout
+from ..core.measurement import Measurement
+from ..core.spectra import Array, Units, dl_factor
+from ..errors import LensCovError
+from .archive import FORMAT_VERSION, check_format_version, missing_file
+from .atomic import atomic_path
+
+WRITTEN_SUFFIXES = (".sacc", ".fits", ".h5", ".hdf5")
+SUFFIXES = (*WRITTEN_SUFFIXES, ".gz")
+
+_WRITTEN_TYPES = {"tt": "cl_00", "te": "cl_0e", "ee": "cl_ee", "bb": "cl_bb"}
+_SPECTRA = {data_type: name for name, data_type in _WRITTEN_TYPES.items()} | {
+    "cl_e0": "te",
+    "cmb_temperature_cl": "tt",
+    "cmb_temperaturePolarization_cl_e": "te",
+    "cmb_polarization_cl_ee": "ee",
+    "cmb_polarization_cl_bb": "bb",
+}
+_CMB_QUANTITIES = {"cmb_temperature", "cmb_polarization"}
+_VERSION_KEY, _TERMS_KEY = "lenscov_format_version", "lenscov_terms"
+
+
+def read_sacc(path: Path, units: Units) -> Measurement:
+    """The TT, TE, EE and BB rows of every frequency pair. The windows act on `units`."""
+    data = _load(path)
+    quantities = {name: tracer.quantity for name, tracer in data.tracers.items()}
+    accepted = _CMB_QUANTITIES if _CMB_QUANTITIES & set(quantities.values()) else {"generic"}
+    rows: dict[str, list[int]] = defaultdict(list)
+    for index, point in enumerate(data.data):
+        if point.data_type in _SPECTRA and {quantities[t] for t in point.tracers} <= accepted:
+            rows[_SPECTRA[point.data_type]].append(index)
+    if not rows or not data.has_covariance():
+        raise LensCovError(
+            f"{path} needs a covariance, and CMB spectra ({', '.join(_WRITTEN_TYPES.values())}) "
+            "between tracers of cmb_temperature or cmb_polarization."
+        )
+    bins = tuple(
+        weighted_bins(name, _weights(path, [data.data[row] for row in rows[name]]), units)
+        for name in _WRITTEN_TYPES
+        if name in rows
+    )
+    order = np.concatenate([rows[block.spectrum] for block in bins])
+    recorded = tuple(set(str(data.metadata.get(_TERMS_KEY, "")).split()) - {"gaussian"})
+    covariance = data.covariance.dense[np.ix_(order, order)].astype(float)
+    return Measurement(bins, data.mean[order].astype(float), covariance, order, recorded)
+
+
+def copy_with_covariance(
+    source: Path, path: Path, rows: Array, addition: Array, terms: list[str], overwrite: bool
+) -> None:
+    """Write a copy of `source` whose covariance has `addition` at `rows`, and so has `terms`."""
+    data = _load(source)
+    matrix = np.array(data.covariance.dense, dtype=float)
+    matrix[np.ix_(rows, rows)] += addition
+    _save(data, matrix, terms, path, overwrite)
+
+
+def write_sacc(
+    path: Path, layout: DataLayout, values: Array, matrix: Array, terms: list[str], overwrite: bool
+) -> None:
+    """Write a data vector and its covariance. Bins get windows; single multipoles are raw C_l."""
+    sacc = _library()
+    data = sacc.Sacc()
+    data.add_tracer("Misc", "cmb_s0", quantity="cmb_temperature")
+    data.add_tracer("Misc", "cmb_s2", quantity="cmb_polarization")
+    for block, rows in zip(layout.blocks, layout.rows, strict=True):
+        window = None
+        if isinstance(block, Bins):
+            ells = np.arange(2, block.lmax + 1)
+            weights = block.windows[:, ells].toarray()
+            weights /= dl_factor(ells) if block.units == "Dl" else 1
+            window = sacc.BandpowerWindow(ells, weights.T)
+        tracers = ["cmb_s0" if field == "t" else "cmb_s2" for field in block.spectrum]
+        data_type = _WRITTEN_TYPES[block.spectrum]
+        data.add_ell_cl(data_type, *tracers, block.ells, values[rows], window=window)
+    _save(data, matrix, terms, path, overwrite)
+
+
+def _library() -> Any:
+    try:
+        import sacc
+    except ImportError as error:
+        raise LensCovError('SACC files need the sacc library: pip install ".[sacc]".') from error
+    return sacc
+
+
+def _load(path: Path) -> Any:
+    sacc = _library()
+    if not path.is_file():
+        raise missing_file(path)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", message=".*truncated")  # or the end is dropped
+            data = sacc.Sacc.load(str(path))
+    except (OSError, ValueError, KeyError, TypeError, UserWarning) as error:
+        raise LensCovError(f"{path} is damaged, or is not a SACC file: {error}") from error
+    check_format_version(path, int(data.metadata.get(_VERSION_KEY, 0)))
+    return data
+
+
+def _save(data: Any, matrix: Array, terms: list[str], path: Path, overwrite: bool) -> None:
+    data.add_covariance(matrix, overwrite=True)
+    data.metadata.update({_VERSION_KEY: FORMAT_VERSION, _TERMS_KEY: " ".join(terms)})
+    with atomic_path(path, overwrite=overwrite) as partial:
+        (data.save_hdf5 if path.suffix in (".h5", ".hdf5") else data.save_fits)(str(partial))
+
+
+def _weights(path: Path, points: list[Any]) -> sparse.csr_array:
+    """Each data point's weights by l from 0."""
+    centres = np.unique([point.tags.get("ell", np.nan) for point in points])
+    unbinned = np.all(np.diff(centres) == 1) and np.all(centres == np.rint(centres))
+    columns, weights = [], []
+    for point in points:
+        window = point.tags.get("window")
+        if window is None and unbinned:
+            ells, weight = np.array([point.tags["ell"]]), np.ones(1)
+        elif hasattr(window, "weight") and np.all(np.diff(window.values) == 1):
+            ells, weight = np.asarray(window.values), np.asarray(window.weight, dtype=float)
+            weight = weight[:, point.tags["window_ind"]] if weight.ndim == 2 else weight
+        else:
+            raise LensCovError(
+                f"{path}: the {point.data_type} bandpowers need windows with a weight for every l "
+                "(sacc.BandpowerWindow). A centre or a top hat does not say which l a bin holds."
+            )
+        columns.append(ells.astype(int))
+        weights.append(weight)
+    starts = np.cumsum([0, *map(len, columns)])
+    return sparse.csr_array((np.concatenate(weights), np.concatenate(columns), starts))

@@ -1,0 +1,185 @@
+"""Effective likelihoods: from a chain or a linear fit, and the constraints that they give."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+
+from ..core.boltzmann import CAMB_VERSION
+from ..core.effective import EffectiveLikelihood, normality
+from ..core.experiment import Experiment
+from ..core.fisher import LinearModel
+from ..core.lens_components import DEFAULT_COUNT
+from ..core.parameters import LCDM, theta_index, theta_names
+from ..core.spectra import Array
+from ..errors import LensCovError
+from ..files.cache import fingerprint
+from ..files.chains import BURN_IN, CONVERGED, Chain, load_chain
+from ..files.experiment_file import ExperimentLike, load_experiment
+from ..files.run_file import informative_priors, other_likelihoods, pc_experiment, sampled_priors
+from .forecasts import forecast, model_parameters
+from .linear_models import check_priors, lens_components
+from .observations import NOISELESS_MOCK, DataLike, load_observation
+from .theory import derivatives, expressed_in, predict
+
+_CLEAR_OF_EDGE = 2.5  # sigma between a posterior's mean and the ends of its flat prior
+_NARROWER_THAN_PRIOR = 0.7  # the data then carry half the information
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """A normal posterior."""
+
+    parameters: tuple[str, ...]
+    mean: Array
+    covariance: Array
+    chi2: float  # of the best fit
+
+
+def compress(
+    root: str | PathLike[str], *, count: int | None = None, burn_in: float = BURN_IN
+) -> EffectiveLikelihood:
+    """The effective likelihood of a chain that `LensPCTheory` served.
+
+    Theta above the first `count`, and any further parameters, are marginalised.
+    """
+    chain = load_chain(root, burn_in)
+    sampled = sorted(filter(None, map(theta_index, chain.sampled)))
+    if not sampled:
+        raise LensCovError(
+            f"{root} samples no Theta. `lenscov init --model pcs` writes such a run."
+        )
+    if (r_minus_1 := chain.r_minus_1()) > CONVERGED:
+        raise LensCovError(
+            f"{root} has not converged: R-1 = {r_minus_1:.2g}, and {CONVERGED} is allowed. "
+            "Continue it with cobaya-run --resume."
+        )
+    names = LCDM + theta_names(sampled[-1] if count is None else count)
+    mean, covariance = chain.moments(names)
+    for name, centre, width in zip(names, mean, np.sqrt(np.diag(covariance)), strict=True):
+        _check_measured(chain, name, centre, width)
+    experiment = load_experiment(pc_experiment(chain.run))
+    survey_priors = experiment.measurement and experiment.measurement.calibration_prior is not None
+    return _effective(
+        experiment,
+        mean,
+        covariance,
+        priors=(*informative_priors(chain.run), *(["calibration"] if survey_priors else [])),
+        likelihoods=tuple(other_likelihoods(chain.run)),
+        normality=normality(chain.columns(names), chain.samples.weights),
+    )
+
+
+def _check_measured(chain: Chain, name: str, centre: float, width: float) -> None:
+    prior = sampled_priors(chain.run["params"]).get(name)
+    if isinstance(prior, Mapping) and prior.get("dist") == "norm":
+        dominated = theta_index(name) > 0 and width > _NARROWER_THAN_PRIOR * prior.get("scale", 1)
+    else:
+        ends = (chain.samples.ranges.getLower(name), chain.samples.ranges.getUpper(name))
+        dominated = any(
+            abs(end - centre) < _CLEAR_OF_EDGE * width for end in ends if end is not None
+        )
+    if dominated:
+        index = theta_index(name)
+        fewer = (
+            f", or keep the first {index - 1} with --components {index - 1}" if index > 1 else ""
+        )
+        raise LensCovError(
+            f"The prior dominates {name} in {chain.root} ({centre:.3g} +- {width:.2g}), so no "
+            f"normal likelihood describes it. Run with a {'wider' if index else 'normal'} "
+            f"prior{fewer}."
+        )
+
+
+def linear_fit(
+    experiment: ExperimentLike,
+    data: DataLike | None = None,
+    *,
+    count: int = DEFAULT_COUNT,
+    priors: Mapping[str, float] | None = None,
+) -> EffectiveLikelihood:
+    """The same without a chain: the linear best fit (eq. 17), with the Fisher covariance."""
+    setup = load_experiment(experiment, data)
+    result = forecast(setup, "pcs", priors=priors, components=count)
+    if measurement := setup.measurement:
+        means = {
+            name: mean - setup.fiducial[name] for name, (mean, _) in measurement.priors.items()
+        }
+        residuals = measurement.values - result.layout.apply(result.spectra)
+        best = result.fiducial + result.model.best_fit(residuals, means)[: len(result.fiducial)]
+    else:
+        best = result.best_fit(load_observation(setup, data or NOISELESS_MOCK).signal)
+    return _effective(setup, best, result.covariance_lens, priors=tuple(result.model.priors))
+
+
+def _effective(
+    experiment: Experiment,
+    mean: Array,
+    covariance: Array,
+    *,
+    priors: tuple[str, ...],
+    likelihoods: tuple[str, ...] = (),
+    normality: Mapping[str, float] | None = None,
+) -> EffectiveLikelihood:
+    return EffectiveLikelihood(
+        mean,
+        covariance,
+        lens_components(experiment, len(mean) - len(LCDM)),
+        experiment.fsky,
+        experiment.fiducial,
+        experiment.settings,
+        CAMB_VERSION,
+        fingerprint(experiment),
+        priors,
+        likelihoods,
+        normality or {},
+    )
+
+
+def effective_jacobian(effective: EffectiveLikelihood, names: Sequence[str]) -> Array:
+    """d(unlensed parameters, Theta) / d(cosmological parameters), at the fiducial model."""
+    components = effective.components
+    slopes = derivatives(names, effective.fiducial, effective.settings)
+    changes = np.array([slopes[name].potential[2:] / components.potential[2:] for name in names])
+    return np.vstack([np.equal.outer(LCDM, names), components.kernels[:, 2:] @ changes.T])
+
+
+def constrain(
+    effective: EffectiveLikelihood,
+    model: str | Sequence[str] = "lcdm",
+    *,
+    priors: Mapping[str, float] | None = None,
+) -> Constraints:
+    """A model's parameters from an effective likelihood, linearised about its fiducial model.
+
+    Normal `priors` are centred there. Limits such as mnu >= 0 are not imposed.
+    """
+    names, priors = model_parameters(model), priors or {}
+    if not set(LCDM) <= set(names) or any(map(theta_index, names)):
+        raise LensCovError("Give the six LCDM parameters and any others, as in --model lcdm,omk.")
+    check_priors(priors, names)
+    check_not_reused(effective, priors, ())
+    values = expressed_in(names, effective.fiducial, effective.settings)
+    potential = predict(effective.fiducial, effective.settings).potential
+    residuals = effective.mean - effective.model(effective.fiducial, potential)
+    linear = LinearModel(
+        tuple(names), effective_jacobian(effective, names), effective.errors, priors
+    )
+    shift = linear.best_fit(residuals)
+    chi2 = effective.errors.chi2(residuals - linear.jacobian @ shift)
+    fiducial = np.array([values[name] for name in names])
+    return Constraints(tuple(names), fiducial + shift, linear.parameter_covariance, chi2)
+
+
+def check_not_reused(
+    effective: EffectiveLikelihood, priors: Collection[str], likelihoods: Collection[str]
+) -> None:
+    """Refuse information that the effective likelihood holds already."""
+    twice = [f"a prior on {name}" for name in priors if name in effective.priors]
+    twice += [name for name in likelihoods if name in effective.likelihoods]
+    if twice:
+        raise LensCovError(
+            f"The effective likelihood already holds {' and '.join(twice)}, which would count "
+            "twice. Remove it here (a flat prior is fine), or compress a chain without it."
+        )

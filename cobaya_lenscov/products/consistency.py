@@ -1,0 +1,52 @@
+"""The consistency tests of an effective likelihood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.consistency import Comparison, ConsistencyModes, SkyPotential
+from ..core.effective import EffectiveLikelihood
+from ..core.parameters import LCDM
+from ..core.spectra import Array
+from ..errors import LensCovError
+from .compression import effective_jacobian
+from .theory import predict
+
+_MODES = 2  # the later ones have too little sample variance for its cancelling to help
+
+
+@dataclass(frozen=True)
+class Consistency:
+    """The results of the tests."""
+
+    internal: Comparison  # Theta, beside those that the unlensed parameters predict in LCDM
+    modes: ConsistencyModes
+    psi: Array  # every mode's amplitude in the spectra
+    same_sky: Comparison | None  # Psi1 and Psi2, beside those of the given potential
+
+
+def consistency(
+    effective: EffectiveLikelihood, potential: SkyPotential | None = None
+) -> Consistency:
+    """Test the lensing in the spectra against LCDM, and against the same sky's `potential`."""
+    six, components = len(LCDM), effective.components
+    unlensed, theta = effective.mean[:six], effective.mean[six:]
+    cosmology = {**effective.fiducial, **dict(zip(LCDM, unlensed.tolist(), strict=True))}
+    model = predict(cosmology, effective.settings).potential
+    difference = np.hstack([-effective_jacobian(effective, LCDM)[six:], np.eye(len(theta))])
+    covariance = difference @ effective.covariance @ difference.T
+    internal = Comparison(theta, components.amplitudes(model), covariance)
+
+    modes = ConsistencyModes.of(components, effective.covariance[six:, six:], effective.fsky)
+    same_sky = None
+    if potential is not None:
+        if modes.shares[0] >= 1:
+            raise LensCovError(
+                "These errors are smaller than the lenses' own sample variance, so they lack the "
+                "lensing covariance. Use a chain of LensCovCMB."
+            )
+        weights = modes.weights[:_MODES]
+        amplitudes, scatter = potential.amplitudes(components, effective.fsky, model)
+        covariance = np.diag(1 - modes.shares[:_MODES]) + weights @ scatter @ weights.T
+        same_sky = Comparison(weights @ theta, weights @ amplitudes, covariance)
+    return Consistency(internal, modes, modes.weights @ theta, same_sky)

@@ -1,0 +1,60 @@
+"""How many lensing components an experiment needs (Appendix C)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.boltzmann import changed_cosmology
+from ..core.lens_components import DEFAULT_COUNT
+from ..core.relensing import Relensing
+from ..core.spectra import Array, Spectra
+from ..files.experiment_file import ExperimentLike, load_experiment
+from .covariances import covariance
+from .linear_models import lens_components
+from .theory import expressed_in, predict, theory
+
+PAPER_SHIFT = {  # Table II
+    "H0": 17.5,
+    "omch2": -1.0e-3,
+    "ombh2": 3.5e-5,
+    "ns": 1.2e-3,
+    "As": -1.6e-11,
+    "tau": -2.2e-3,
+    "w": -0.52,
+}
+
+
+@dataclass(frozen=True)
+class Truncation:
+    """A change of the potential, and what its first N = 0, 1, ... components capture."""
+
+    theta: Array
+    exact: Spectra
+    approximations: tuple[Spectra, ...]
+    chi2: Array  # of each approximation's error (eq. C2)
+
+
+def truncation(
+    experiment: ExperimentLike,
+    count: int = DEFAULT_COUNT,
+    shift: Mapping[str, float] | None = None,
+) -> Truncation:
+    """Lens the fiducial unlensed spectra with the potential of a cosmology moved by `shift`."""
+    setup, shift = load_experiment(experiment), shift or PAPER_SHIFT
+    start = expressed_in(list(shift), setup.fiducial, setup.settings)
+    moved = {name: start[name] + step for name, step in shift.items()}
+    cosmology = changed_cosmology(moved, setup.settings, setup.fiducial)
+    potential = predict(cosmology, setup.settings).potential
+    components, fiducial = lens_components(setup, count), theory(setup)
+    relensing, theta = Relensing(fiducial, setup.lmax), components.amplitudes(potential)
+    exact = relensing.lens(fiducial.unlensed, potential)
+    approximations = tuple(
+        relensing.lens(
+            fiducial.unlensed, components.potential_at(theta * (np.arange(count) < kept))
+        )
+        for kept in range(count + 1)
+    )
+    layout, matrix = setup.layout(), covariance(setup)
+    chi2 = [matrix.chi2(layout.apply(exact) - layout.apply(own)) for own in approximations]
+    return Truncation(theta, exact, approximations, np.array(chi2))

@@ -1,0 +1,91 @@
+"""Band powers of many lensed skies, which test the covariance model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import stats
+
+from ..core.covariance import Covariance
+from ..core.experiment import Experiment
+from ..core.layout import DataLayout, Ranges
+from ..core.skies import Skies
+from ..core.spectra import Array, Spectra, resized
+from ..errors import LensCovError
+from ..files.experiment_file import load_experiment
+from ..products.covariances import covariance_at
+from ..products.theory import theory
+from .accuracy import bands
+
+LOW_MULTIPOLES = (2, 30)
+
+
+@dataclass(frozen=True)
+class BandPowers:
+    """What tests of the covariance need of a batch of skies of the fiducial model."""
+
+    edges: Array
+    residuals: Array  # (sky, band of each spectrum in turn): measured less expected (eq. 8)
+    low_bb: Array  # (sky, multipole): measured over expected BB at LOW_MULTIPOLES
+    expected: Spectra  # the skies' mean, without noise
+    noise: Spectra
+    ranges: Ranges
+    band_limit: int
+    seed: int | None
+
+    @classmethod
+    def of(cls, skies: Skies, width: int = 100) -> "BandPowers":
+        """Bands from l = 30, whose further edges are the multiples of `width`."""
+        if not (skies.truth and skies.remapping):
+            raise LensCovError("Only lensed simulations can test the covariance model.")
+        lmax = min(high for _, high in skies.ranges.values())
+        edges = np.array([30, *range(width, lmax + 1, width)])
+        mean = skies.truth.lensed
+        layout = DataLayout(tuple(bands(name, edges) for name in skies.ranges))
+        residuals = layout.apply({name: (skies.signal[name] - mean[name]).T for name in mean}).T
+        low_bb = skies.spectra["bb"][:, LOW_MULTIPOLES] / np.take(
+            mean["bb"] + skies.noise["bb"], LOW_MULTIPOLES
+        )
+        return cls(
+            edges,
+            residuals.astype(np.float32),
+            low_bb.astype(np.float32),
+            mean,
+            skies.noise,
+            skies.ranges,
+            skies.remapping.band_limit,
+            skies.seed,
+        )
+
+    @property
+    def experiment(self) -> Experiment:
+        """The full-sky experiment that measures these bands."""
+        bins = tuple(bands(name, self.edges) for name in self.ranges)
+        return replace(load_experiment(), ranges=self.ranges, noise=self.noise, bins=bins)
+
+    def model(self) -> Covariance:
+        """The model's covariance of `residuals`, for fields with the skies' band limit."""
+        experiment = self.experiment
+        full = theory(experiment)
+        limit = min(self.band_limit, experiment.theory_lmax)
+        limited = replace(
+            full,
+            lensed=self.expected,
+            unlensed={name: resized(values, limit) for name, values in full.unlensed.items()},
+            potential=resized(full.potential, limit),
+        )
+        return covariance_at(experiment, limited)
+
+
+def covariance_p_value(residuals: Array, model: Covariance) -> float:
+    """The likelihood-ratio test that zero-mean normal samples (in rows) have this covariance."""
+    count, size = residuals.shape
+    values = np.linalg.svd(model.whiten(residuals.T.astype(float)), compute_uv=False) ** 2 / count
+    bartlett = 1 - (2 * size + 1 - 2 / (size + 1)) / (6 * count)
+    statistic = bartlett * count * np.sum(values - np.log(values) - 1)
+    return float(stats.chi2.sf(statistic, size * (size + 1) / 2))
+
+
+def mean_p_value(residuals: Array, model: Covariance) -> float:
+    """The chi^2 test that samples (in rows) with this covariance have zero mean."""
+    mean = residuals.mean(axis=0, dtype=float)
+    return float(stats.chi2.sf(len(residuals) * model.chi2(mean), len(mean)))
