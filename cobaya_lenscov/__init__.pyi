@@ -1,3 +1,4 @@
+from .components.bao import InlineBAO as InlineBAO
 from .components.effective import PCEffectiveLikelihood as PCEffectiveLikelihood
 from .components.emulator import CAMBEmulator as CAMBEmulator
 from .components.likelihoods import GaussCovCMB as GaussCovCMB

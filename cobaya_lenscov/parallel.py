@@ -77,3 +77,10 @@ def share_cores() -> None:
     """Keep the OpenMP and BLAS libraries loaded so far within this rank's share."""
     if ranks_on_node() > 1:
         threadpool_limits(threads_per_rank())
+
+
+def serial_environment() -> dict[str, str]:
+    """The environment for a child process that uses one core, and is no rank of this job."""
+    launcher = ("PMI_", "PMIX_", "OMPI_", "MPI_LOCAL", "HYDRA_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(launcher)}
+    return kept | {"OMP_NUM_THREADS": "1"}

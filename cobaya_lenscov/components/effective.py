@@ -48,7 +48,7 @@ class PCEffectiveLikelihood(Likelihood):
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
         effective, run = self._effective, provider.model.info()
-        check_not_reused(effective, informative_priors(run), other_likelihoods(run))
+        check_not_reused(effective, informative_priors(run), other_likelihoods(run).values())
         for name, other in provider.model.likelihood.items():
             same_file = other is not self and isinstance(other, PCEffectiveLikelihood)
             if (

@@ -16,7 +16,14 @@ from ..core.skies import Skies, Truth
 from ..core.spectra import CMB_SPECTRA, Array, resized
 from ..errors import LensCovError, unknown_name
 from ..files.experiment_file import load_experiment
-from ..files.run_file import PACKAGE_PREFIX, RunInfo, normal_priors, run_data, run_experiment
+from ..files.run_file import (
+    PACKAGE_PREFIX,
+    RunInfo,
+    normal_priors,
+    other_likelihoods,
+    run_data,
+    run_experiment,
+)
 from ..products.forecasts import forecast
 from ..products.theory import theory
 from .accuracy import CambTheory, theory_behind
@@ -52,7 +59,7 @@ def mock_of_run(run: RunInfo, at: Mapping[str, float] | None = None) -> RunMock:
     measured = {"data": run_data(run)} if experiment.measurement else {}
     ours = {"experiment": run_experiment(run), "accept_theory": True, **measured}
     # The other likelihoods stay, as their requests can change the theory's settings.
-    others = {k: v for k, v in run["likelihood"].items() if not k.startswith(PACKAGE_PREFIX)}
+    others = {name: run["likelihood"][name] for name in other_likelihoods(run)}
     kept = {key: run[key] for key in ("theory", "params", "packages_path") if key in run}
     likelihoods = {PACKAGE_PREFIX + "GaussCovCMB": ours, **others}
     with get_model({**kept, "likelihood": likelihoods, "debug": 30}, stop_at_error=True) as model:

@@ -94,7 +94,7 @@ class LensPCTheory(Theory):
 
     @cached_property
     def _relensing(self) -> Relensing:
-        lmax, reach = self._lmaxes["lensed"], self._setup.theory_lmax
+        lmax, reach = max(self._lmaxes["lensed"], self._setup.lmax), self._setup.theory_lmax
         margin = _SMALLEST_MARGIN if lmax > self._setup.lmax else 0
         if (needed := max(lmax + margin, self._lmaxes["pp"])) > reach:
             raise LensCovError(

@@ -65,7 +65,7 @@ def unlensed_variance_term(
     if all(block.spectrum != "bb" for block in layout.blocks):
         return Term(np.zeros((layout.size, 0)), np.zeros(0))
     scatter = np.sqrt(gaussian_covariance(unlensed, "ee", "ee") / fsky)
-    leakage = operator.unlensed_derivative(potential, "bb", "ee")
+    _, leakage = operator.unlensed_derivative(potential, "bb", "ee")
     modes, root = np.linalg.qr((leakage.right * scatter).T)
     bb_response = leakage.left @ root.T
 
@@ -74,10 +74,9 @@ def unlensed_variance_term(
         shared = gaussian_covariance(unlensed, name, "ee") / fsky
         change = np.divide(shared, scatter, out=np.zeros_like(shared), where=scatter > 0)
         changes = change[:, None] * modes
-        smoothing = operator.unlensed_derivative(potential, name, name)
-        responses[name] = changes[: operator.lmax + 1] + smoothing.left @ (
-            smoothing.right @ changes
-        )
+        diagonal, smoothing = operator.unlensed_derivative(potential, name, name)
+        direct = diagonal[:, None] * changes[: operator.lmax + 1]
+        responses[name] = direct + smoothing.left @ (smoothing.right @ changes)
 
     p = layout.apply(responses)
     q = layout.apply({name: bb_response * (name == "bb") for name in responses})

@@ -15,7 +15,7 @@ from .spectra import Array, Spectra, gaussian_covariance
 _GOOD_CURVATURE = 0.05
 _USABLE_CURVATURE = 0.2
 _CAMB_NOISE = 0.3  # a second difference below this many sigma may be noise
-_TRIALS = 6
+_TRIALS = 4  # in each direction
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,8 @@ def differentiate(
     """
     parameter = PARAMETERS.get(name, Parameter(name, 0.01 * (abs(value) or 1)))
     centre = predict(fiducial)
-    step = parameter.step
-    trials: dict[float, Derivative] = {}
-    while len(trials) < _TRIALS and step not in trials:
+
+    def attempt(step: float) -> tuple[Derivative, float]:
         forward = value - step < parameter.minimum
         offsets, weights = ((0, 1, 2), (-1.5, 2, -0.5)) if forward else ((-1, 0, 1), (-0.5, 0, 0.5))
         points = [predict({**fiducial, name: value + k * step}) if k else centre for k in offsets]
@@ -48,22 +47,31 @@ def differentiate(
         slope = 2 * _significance(_combine(lensed, weights), centre.lensed)
         bend = _significance(_combine(lensed, (1, -2, 1)), centre.lensed)
         per_unit = tuple(weight / step for weight in weights)
-        trials[step] = Derivative(
+        derivative = Derivative(
             lensed=_combine(lensed, per_unit),
             unlensed=_combine([point.unlensed for point in points], per_unit),
             potential=np.dot(per_unit, [point.potential for point in points]),
             step=step,
             curvature=bend / slope if slope else bend,
         )
-        if trials[step].curvature < _GOOD_CURVATURE:
-            break
-        step = step / 2 if bend > _CAMB_NOISE else step * 2
-    best = min(trials.values(), key=lambda trial: trial.curvature)
+        return derivative, bend
+
+    best, bend = attempt(parameter.step)
+    likelier = 0.5 if bend > _CAMB_NOISE else 2
+    # The other way serves mnu = 0, where the spectra start out quadratic and only then straighten.
+    for factor, goal in ((likelier, _GOOD_CURVATURE), (1 / likelier, _USABLE_CURVATURE)):
+        for _ in range(_TRIALS):
+            if best.curvature < goal:
+                break
+            following = attempt(best.step * factor)[0]
+            if following.curvature >= best.curvature:
+                break
+            best = following
     if best.curvature > _USABLE_CURVATURE:
         raise LensCovError(
-            f"The spectra are not linear in {name} around {value:g} for any step from "
-            f"{min(trials):g} to {max(trials):g}, so a Fisher forecast would mislead. "
-            "Choose another fiducial value, or run a chain."
+            f"The spectra are not linear in {name} around {value:g} for any step near "
+            f"{best.step:g}, so a Fisher forecast would mislead. Choose another fiducial value, "
+            "or run a chain."
         )
     return best
 

@@ -25,6 +25,7 @@ from .wigner import standard_indices, wigner_d
 
 _LARGEST_ANGLE = 0.11  # rad; several times the sound horizon
 _TAPER_WIDTH = 0.012  # rad
+_TAPER_CENTRE = _LARGEST_ANGLE - 3 * _TAPER_WIDTH
 _RANK_TOLERANCE = 1e-11
 
 # Correlation functions by their spins, and the spectra that each one sums.
@@ -67,7 +68,7 @@ def _quadrature(degree: int) -> tuple[Array, Array]:
     """Small-angle Gauss-Legendre nodes for polynomials to `degree`, with tapered weights."""
     count = degree // 2 + 1
     angles, weights = ducc0.misc.GL_thetas(count), ducc0.misc.GL_weights(count, 1)
-    taper = erfc((angles - _LARGEST_ANGLE) / _TAPER_WIDTH + 3) / 2
+    taper = erfc((angles - _TAPER_CENTRE) / _TAPER_WIDTH) / 2
     kept = angles < _LARGEST_ANGLE
     return angles[kept], (weights * taper)[kept]
 
@@ -101,6 +102,7 @@ class LensingOperator:
         self._tables = {s: np.array([tabulate(term) for term in series[s]]) for s in series}
         self._laplacian = ell * (ell + 1.0)
         self._deflection_kernel = self._laplacian * np.hstack([1 - wigner[1, 1], wigner[1, -1]]).T
+        self._taper_node = np.searchsorted(angles, _TAPER_CENTRE)
         modes = (2 * np.arange(input_lmax + 1) + 1) / (4 * np.pi)
         self._gather = (grid.interpolation.T * modes).tocsr()
         self._interpolation = output_grid.interpolation
@@ -112,7 +114,7 @@ class LensingOperator:
         changes = dict.fromkeys(CMB_SPECTRA, 0.0)
         for spins, members in _CORRELATIONS.items():
             source = self._source(unlensed, spins)
-            sums = np.einsum("kal,al->ka", self._tables[spins], damping[0] * source)
+            sums = np.vecdot(self._tables[spins], damping[0] * source)
             lensed = (sums * powers * damping[1] ** _spin_term(spins)).sum(axis=0)
             change = self._to_spectrum[spins] @ (lensed - self._tables[spins][0] @ source)
             for name, sign in members.items():
@@ -141,21 +143,32 @@ class LensingOperator:
         right = (self._deflection_kernel @ self._gather) * resized(potential, self.input_lmax)
         return {name: ThinMatrix(self._interpolation @ left[name], right) for name in left}
 
-    def unlensed_derivative(self, potential: Array, lensed: str, unlensed: str) -> ThinMatrix:
-        """d(lensed C_l) / d(unlensed C_L), less the identity that a spectrum has with itself."""
+    def unlensed_derivative(
+        self, potential: Array, lensed: str, unlensed: str
+    ) -> tuple[Array, ThinMatrix]:
+        """d(lensed C_l) / d(unlensed C_L), as a diagonal plus thin factors.
+
+        Unlike a smooth spectrum's, one multipole's xi does not die out at the taper. There lensing
+        damps it by exp(-L(L+1) (sigma^2 + C_gl2)/2), which goes in the diagonal. Left in xi it
+        would ring, and change the covariance by up to 14% in some directions.
+        """
         (damping, spin_damping), powers = self._deflections(potential)
+        far = 2 * np.log(spin_damping[self._taper_node]) + powers[1, self._taper_node]
+        far_damping = np.exp(-far / 2 * self._laplacian)
         left, right = [], []
         for spins, members in _CORRELATIONS.items():
             if lensed in members and unlensed in members:
                 table = self._tables[spins]
                 series = np.einsum("kal,ka->al", table, powers * spin_damping ** _spin_term(spins))
-                right.append(members[unlensed] * (series * damping - table[0]))
+                right.append(members[unlensed] * (series * damping - table[0] * far_damping))
                 left.append(members[lensed] / len(members) * self._to_spectrum[spins])
         # Functions of l that come from small angles span fewer dimensions than there are nodes.
         basis, values, rotation = np.linalg.svd(np.hstack(left), full_matrices=False)
         kept = values > _RANK_TOLERANCE * values[0]
         reduced = (values[:, None] * rotation)[kept] @ np.vstack(right)
-        return ThinMatrix(self._interpolation @ basis[:, kept], reduced @ self._gather)
+        ell = np.arange(self.lmax + 1)
+        diagonal = (lensed == unlensed) * np.exp(-far / 2 * ell * (ell + 1))
+        return diagonal, ThinMatrix(self._interpolation @ basis[:, kept], reduced @ self._gather)
 
     def _source(self, unlensed: Spectra, spins: tuple[int, int]) -> Array:
         """Weights on the coarse grid that stand for (2l+1) C_l / 4pi."""

@@ -39,7 +39,7 @@ def components(run: RunInfo, block: str) -> dict[str, Mapping[str, Any]]:
     return {
         class_name.rpartition(".")[2]: options if isinstance(options, Mapping) else {}
         for name, options in (run.get(block) or {}).items()
-        if (class_name := _class_name(name, options)).startswith(PACKAGE_PREFIX)
+        if _is_ours(class_name := _class_name(name, options))
     }
 
 
@@ -92,14 +92,19 @@ def informative_priors(run: RunInfo) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def other_likelihoods(run: RunInfo) -> list[str]:
-    """The classes of the run's likelihoods that are not ours."""
-    names = [_class_name(name, options) for name, options in run["likelihood"].items()]
-    return [name for name in names if not name.startswith(PACKAGE_PREFIX) and name != "one"]
+def other_likelihoods(run: RunInfo) -> dict[str, str]:
+    """The class of each of the run's likelihoods that is not ours, by its name in the run."""
+    classes = {name: _class_name(name, options) for name, options in run["likelihood"].items()}
+    return {name: kind for name, kind in classes.items() if not _is_ours(kind) and kind != "one"}
+
+
+def _is_ours(class_name: str) -> bool:
+    return class_name.startswith(PACKAGE_PREFIX)
 
 
 def _class_name(name: str, options: Any) -> str:
-    return str((isinstance(options, Mapping) and options.get("class")) or name)
+    given = str((isinstance(options, Mapping) and options.get("class")) or name)
+    return "bao.generic" if given.endswith(".InlineBAO") else given
 
 
 def varied_parameters(params: Mapping[str, Any]) -> list[str]:

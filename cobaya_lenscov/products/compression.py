@@ -66,7 +66,7 @@ def compress(
         mean,
         covariance,
         priors=(*informative_priors(chain.run), *(["calibration"] if survey_priors else [])),
-        likelihoods=tuple(other_likelihoods(chain.run)),
+        likelihoods=tuple(other_likelihoods(chain.run).values()),
         normality=normality(chain.columns(names), chain.samples.weights),
     )
 

@@ -192,8 +192,7 @@ def bao_mock(experiment: Experiment) -> dict[str, Any]:
             z.tolist(), distances[name] / model.derived["rdrag"], strict=True
         )
     ]
-    unused = dict.fromkeys(("measurements_file", "cov_file", "invcov_file"))
-    return {"path": ".", **unused, "data": rows}
+    return {"class": PACKAGE_PREFIX + "InlineBAO", "data": rows}
 
 
 def reweighting_run(run: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,37 @@
+# Each target makes its own environment in .venv, and needs only Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run test lint validate benchmark data
+
+# A finished chain is kept, and an interrupted one continues.
+run: .venv/has-base
+	$(BIN)/cobaya-run yamls/lcdm.yaml --resume
+	$(BIN)/cobaya-run yamls/lcdm_gauss.yaml --resume
+	$(BIN)/lenscov compare chains/lcdm chains/lcdm_gauss
+
+test: .venv/has-test
+	$(BIN)/pytest
+
+lint: .venv/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+validate: .venv/has-test .venv/has-validate
+	$(BIN)/pytest -m slow -rsP
+
+benchmark: .venv/has-test .venv/has-validate
+	$(BIN)/python -m benchmarks $(ONLY)
+
+data: .venv/has-base
+	$(BIN)/python data/regenerate.py $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	touch $@

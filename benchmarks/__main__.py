@@ -1,0 +1,27 @@
+"""Print every figure of docs/performance.md, or those of the groups named as arguments."""
+
+import os
+import sys
+import tempfile
+
+import camb
+
+from . import commands, likelihoods, scaling, skies
+
+GROUPS = {
+    group.__name__: group
+    for group in (
+        *(likelihoods.covariance, likelihoods.likelihood, likelihoods.relensing),
+        *(likelihoods.steps, likelihoods.small_steps),
+        *(skies.skies, scaling.scaling, commands.commands),
+    )
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(GROUPS):
+        sys.exit(f"No group {unknown.pop()}. Choose from: {', '.join(GROUPS)}.")
+    print(f"CAMB {camb.__version__}, {os.cpu_count()} cores\n")
+    print("| What | Ours | Baseline | Ratio | Note |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as os.environ["LENSCOV_CACHE"]:
+        for name in sys.argv[1:] or GROUPS:
+            GROUPS[name]()

@@ -1,0 +1,8 @@
+# Rows of z, value, error and observable, as in bao.generic's measurements file.
+data:
+
+# bao.generic's own files, which replace `data` if they are given.
+path: .
+measurements_file:
+cov_file:
+invcov_file:

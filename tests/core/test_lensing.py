@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from camb import correlations
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cobaya_lenscov as lenscov
+from benchmarks.dense import CAMB_ORDER, camb_inputs
+from cobaya_lenscov.core.spectra import CMB_SPECTRA, dl_factor
+from cobaya_lenscov.files.spectra_tables import SpectraTable
+
+
+@pytest.fixture(scope="module")
+def operator(small):
+    return lenscov.LensingOperator(small.theory_lmax, small.lmax)
+
+
+def size(small, change):
+    return np.sqrt(lenscov.covariance(small).chi2(small.layout().apply(change)))
+
+
+def test_lensed_spectra_match_cambs_correlation_functions(small, small_model, operator):
+    table = correlations.lensed_cls(*camb_inputs(small_model), theta_max=None)
+    ours = operator.lens(small_model.unlensed, small_model.potential)
+    factor = dl_factor(np.maximum(np.arange(small.lmax + 1), 1))
+    error = {n: ours[n] - table[: small.lmax + 1, i] / factor for i, n in enumerate(CAMB_ORDER)}
+    assert size(small, error) ** 2 < 0.01
+
+
+@pytest.mark.parametrize("band", [(20, 80), (80, 250), (250, 700), (700, 1400)])
+def test_potential_derivative(small, small_model, operator, by_camb, band):
+    step = np.zeros(small.theory_lmax + 1)
+    step[slice(*band)] = 1
+    unlensed, potential = small_model.unlensed, small_model.potential
+    thin = operator.potential_derivative(unlensed, potential)
+    ours = {name: matrix.left @ (matrix.right @ step) for name, matrix in thin.items()}
+    up, down = (operator.lens(unlensed, potential * np.exp(h * step)) for h in (1e-3, -1e-3))
+    by_difference = {name: (up[name] - down[name]) / 2e-3 - ours[name] for name in ours}
+    assert size(small, by_difference) < 1e-5 * size(small, ours)
+    assert size(small, {n: by_camb[0][n] @ step - ours[n] for n in ours}) < 1e-2 * size(small, ours)
+
+
+@pytest.mark.parametrize("pair", [("tt", "tt"), ("te", "te"), ("ee", "ee"), ("bb", "ee")])
+def test_unlensed_derivative(small, small_model, operator, by_camb, pair):
+    lensed, source = pair
+    change = small_model.unlensed[source] * np.cos(np.arange(small.theory_lmax + 1) / 40)
+    diagonal, thin = operator.unlensed_derivative(small_model.potential, lensed, source)
+    identity = (lensed == source) * change[: small.lmax + 1]
+    ours = diagonal * change[: small.lmax + 1] + thin.left @ (thin.right @ change) - identity
+    direct = operator.lens({source: change}, small_model.potential)[lensed] - identity
+    weight = dl_factor(np.arange(small.lmax + 1))
+    tolerance = np.abs(weight * ours).max()
+    assert np.abs(weight * (direct - ours)).max() < 1e-2 * tolerance
+    assert np.abs(weight * (by_camb[1][pair] @ change - ours)).max() < 1e-2 * tolerance
+
+
+@given(st.floats(0.2, 3), st.floats(0, 3))
+def test_lensing_is_linear_in_the_spectra(small_model, operator, amplitude, strength):
+    potential = strength * small_model.potential
+    scaled = {name: amplitude * values for name, values in small_model.unlensed.items()}
+    first, second = operator.lens(small_model.unlensed, potential), operator.lens(scaled, potential)
+    for name in CMB_SPECTRA:
+        np.testing.assert_allclose(second[name], amplitude * first[name], rtol=1e-8, atol=1e-15)
+
+
+def test_no_lenses_change_nothing(small, small_model, operator):
+    lensed = operator.lens(small_model.unlensed, 0 * small_model.potential)
+    for name in CMB_SPECTRA:
+        expected = small_model.unlensed[name][: small.lmax + 1]
+        np.testing.assert_allclose(lensed[name], expected, rtol=1e-9, atol=1e-14)
+
+
+def test_ffp10(public):
+    unlensed = SpectraTable(file=public / "FFP10_wdipole_lenspotentialCls.dat", units="Dl").read()
+    lensed = SpectraTable(file=public / "FFP10_wdipole_lensedCls.dat", units="Dl").read()
+    ours = lenscov.LensingOperator(7000, 3000).lens(unlensed, unlensed["pp"])
+    errors = {n: np.abs(ours[n][2:] / lensed[n][2:3001] - 1).max() for n in ("tt", "ee", "bb")}
+    print(errors)
+    assert errors["tt"] < 2.5e-4
+    assert errors["ee"] < 2.5e-4
+    assert errors["bb"] < 2.5e-3

@@ -1,0 +1,131 @@
+from pathlib import Path
+
+import healpy
+import numpy as np
+from scipy import stats
+
+import cobaya_lenscov as lenscov
+from benchmarks.measuring import white_noise
+from benchmarks.skies import draw_inputs
+from cobaya_lenscov.core.spectra import resized
+from cobaya_lenscov.files import archive, shipped
+from cobaya_lenscov.simulation import remapping
+from cobaya_lenscov.simulation.band_powers import BandPowers, covariance_p_value, mean_p_value
+
+from ..helpers import SMALL, cli, refused, write_yaml
+
+TINY = white_noise(200, 0.02)
+QUICK = {"seed": 3, "band_limit": 300, "corrected": False}
+
+
+def test_no_deflection_changes_nothing(small_model):
+    unlensed = {name: resized(values, 700) for name, values in small_model.unlensed.items()}
+    assert abs(lenscov.interpolation_bias(unlensed, 600)) < 1e-5
+
+
+def test_remapping_matches_first_order_lensing():
+    fields, potential = draw_inputs(60)
+    potential *= 3
+    lensed = remapping.lens_harmonics(fields, potential, 60, threads=1, accuracy=2e-6)
+    gradients = [
+        healpy.alm2map_der1(alm.astype(complex), 128)[1:] for alm in (fields["t"], potential)
+    ]
+    expected = healpy.map2alm(np.sum(np.prod(gradients, axis=0), axis=0), lmax=60)
+    assert np.linalg.norm(lensed["t"] - fields["t"] - expected) < 0.1 * np.linalg.norm(expected)
+
+
+def test_small_skies_have_the_models_covariance():
+    bands = BandPowers.of(lenscov.simulate(TINY, 500, **QUICK), 50)
+    model = bands.model()
+    scatter = bands.residuals - bands.residuals.mean(axis=0)  # the larger skies test the mean
+    assert covariance_p_value(scatter, model) > 1e-3
+    assert covariance_p_value(scatter, model.without_modes()) < 1e-6
+
+
+def test_the_2000_shipped_skies_have_the_models_covariance():
+    bands = archive.load(shipped.DATA / "reduced_band_powers.npz", BandPowers)
+    model = bands.model()
+    assert len(bands.residuals) == 2000
+    assert mean_p_value(bands.residuals, model) > 1e-3
+    assert covariance_p_value(bands.residuals, model) > 1e-3
+    assert covariance_p_value(bands.residuals, model.without_modes()) < 1e-6
+    for ratios, modes in zip(bands.low_bb.T, (5, 61), strict=True):
+        assert stats.kstest(ratios * modes, stats.chi2(modes).cdf).pvalue > 1e-3
+
+
+def test_the_50_full_size_skies_are_unbiased_and_scatter_as_the_lensing_covariance_says():
+    skies, fisher = lenscov.load_skies("cmb_s4_skies"), lenscov.forecast("cmb_s4")
+    bands = BandPowers.of(skies, 200)
+    assert mean_p_value(bands.residuals, bands.model()) > 1e-3
+    m = (fisher.best_fit(skies.signal) - fisher.fiducial) @ fisher.m_weights
+    lens, gauss = (stats.chi2.sf(np.sum((m / error) ** 2), 50) for error in fisher.m_errors[:2])
+    assert 0.005 < lens < 0.995
+    assert gauss < 1e-6
+    assert np.abs(skies.remapping.correction["bb"][2:] / skies.truth.lensed["bb"][2:]).max() < 0.01
+
+
+def test_a_sky_depends_on_its_number_alone_and_streams_can_be_held(monkeypatch):
+    three = lenscov.simulate(TINY, 3, **QUICK)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    two = lenscov.simulate(TINY, 2, **QUICK)
+    held = lenscov.simulate(TINY, 2, fixed=["lenses"], **QUICK)
+    np.testing.assert_allclose(two.spectra["bb"], three.spectra["bb"][:2], rtol=1e-4)
+    assert np.array_equal(*held.potentials)
+    assert not np.array_equal(*two.potentials)
+    np.testing.assert_allclose(held.spectra["tt"][1, 2:], two.spectra["tt"][1, 2:], rtol=0.05)
+
+
+def test_a_map_gives_back_its_spectra():
+    options = ["--band-limit", 900, "--uncorrected", "--nside", 128]
+    cli("simulate", write_yaml("e.yaml", white_noise(200)), *options)
+    maps = healpy.smoothing(
+        healpy.read_map("skies/sky_0000.fits", (0, 1, 2)), np.radians(0.5), lmax=200
+    )
+    healpy.write_map("map.fits", maps / 1e3)
+    cli("measure", "map.fits", "e.yaml", "--units", "mK", "--beam", 30)
+    measured, made = (lenscov.load_skies(name).spectra for name in ("measured.npz", "skies"))
+    for name in ("tt", "ee", "bb"):
+        np.testing.assert_allclose(measured[name][0, 2:], made[name][0, 2:], rtol=2e-3)
+    with refused("--units or the beam is wrong"):
+        lenscov.measure_map("map.fits", "e.yaml", units="uK", beam_fwhm_arcmin=30)
+
+
+def test_draws_follow_the_likelihood(small_model):
+    experiment = {**SMALL, "fsky": 0.5}
+    skies = lenscov.simulate(experiment, 300, seed=0, draw=True)
+    likelihood = lenscov.likelihood(experiment)
+    residuals = [
+        likelihood.parts[1].separation(
+            {n: v[k] for n, v in skies.signal.items()}, small_model.lensed
+        )
+        for k in range(300)
+    ]
+    assert skies.origin == "covariance_draw"
+    assert stats.kstest(residuals, stats.chi2(4 * 571).cdf).pvalue > 1e-3
+    ratios = skies.spectra["tt"][:, 2] / (small_model.lensed["tt"][2] + skies.noise["tt"][2])
+    assert stats.kstest(2.5 * ratios, stats.chi2(2.5).cdf).pvalue > 1e-3
+
+
+def test_the_truth_may_differ_from_the_fiducial_model(small):
+    skies = lenscov.simulate(small, 100, seed=0, draw=True, truth={"ns": 0.95})
+    fits = lenscov.forecast(small).best_fit(skies.signal)[:, 3]
+    assert abs(fits.mean() - 0.95) < 4 * stats.sem(fits)
+
+
+def test_wrong_uses_are_refused():
+    with refused("scatters too little"):
+        lenscov.simulate({**SMALL, "fsky": 0.4}, seed=0)
+    with refused("lowest usable l is 10"):
+        lenscov.simulate({**SMALL, "fsky": 0.1}, seed=0, draw=True)
+    with refused("GB is free"):
+        lenscov.simulate(SMALL, seed=0, band_limit=200_000)
+    with refused("only 1% is corrected"):
+        lenscov.simulate(SMALL, seed=0, band_limit=700)
+    sky = lenscov.simulate(SMALL, seed=0, draw=True, folder="skies")
+    with refused("noise differs"):
+        lenscov.likelihood(white_noise(600, 2.0), sky)
+    with refused("fsky = 1"):
+        lenscov.likelihood({**SMALL, "fsky": 0.4}, "skies/sky_0000.npz")
+    with refused("another seed"):
+        lenscov.simulate(SMALL, 2, seed=1, draw=True, folder="skies")
+    assert len(list(Path("skies").iterdir())) == 1

@@ -1,0 +1,86 @@
+"""Oracles and limits at the paper's size and beyond."""
+
+import numpy as np
+import pytest
+from scipy import linalg
+
+import cobaya_lenscov as lenscov
+from benchmarks import skies
+from benchmarks.measuring import white_noise
+from cobaya_lenscov.simulation import harmonics, remapping
+from cobaya_lenscov.simulation.lensed_skies import LensedSkyMaker
+
+pytestmark = pytest.mark.slow
+
+
+def test_low_rank_chi2_is_the_dense_one():
+    experiment = lenscov.load_experiment("cmb_s4")
+    layout, ours = experiment.layout(), lenscov.covariance(experiment)
+    factor = linalg.cholesky(lenscov.covariance_matrix(experiment).T, lower=True, overwrite_a=True)
+    rng, fisher = np.random.default_rng(0), lenscov.forecast(experiment)
+    white = rng.standard_normal((layout.size, 20))
+    draws = factor @ white
+    steps = (
+        fisher.model.jacobian @ rng.multivariate_normal(np.zeros(6), fisher.covariance_lens, 20).T
+    )
+    at_truth = np.array([ours.chi2(draw) for draw in draws.T]) - np.sum(white**2, axis=0)
+    moved = white - linalg.solve_triangular(factor, steps, lower=True)
+    nearby = np.array([ours.chi2(draw) for draw in (draws - steps).T]) - np.sum(moved**2, axis=0)
+    print("chi^2 error", np.abs(at_truth).max(), "in differences", np.abs(nearby - at_truth).max())
+    assert np.abs(at_truth).max() < 0.01
+    assert np.abs(nearby - at_truth).max() < 1e-3
+
+
+def test_lenspyx_gives_the_same_harmonics():
+    fields, potential = skies.draw_inputs(1500)
+    doubles = {name: values.astype(complex) for name, values in fields.items()}
+    ours, theirs = (
+        skies.ours(fields, potential, 1000),
+        skies.lenspyx_harmonics(doubles, potential, 1000, 1e-9),
+    )
+    errors = {f: np.linalg.norm(ours[f] - theirs[f]) / np.linalg.norm(theirs[f]) for f in "teb"}
+    print(errors)
+    assert max(errors.values()) < 1e-4
+
+
+def test_default_skies_do_not_alias():
+    experiment = lenscov.load_experiment("cmb_s4")
+    maker = LensedSkyMaker.prepare(experiment, experiment.fiducial, None, True)
+    streams = harmonics.random_streams(1, 0)
+    inputs = (
+        harmonics.draw_unlensed(maker.unlensed, streams["cmb"]),
+        harmonics.draw_field(maker.potential, streams["lenses"]),
+    )
+    default, finer = (
+        harmonics.measure_spectra(
+            remapping.lens_harmonics(*inputs, 3000, threads=2, alias_margin=margin)
+        )
+        for margin in (remapping.ALIAS_MARGIN, 5000)
+    )
+    fisher = lenscov.forecast(experiment, "pcs")
+    shift = fisher.bias({name: default[name] - finer[name] for name in default})
+    print("worst shift in sigma", worst := np.sqrt(shift @ fisher.model.fisher @ shift))
+    assert worst < 0.05
+
+
+def test_an_unbinned_likelihood_to_10000():
+    experiment = lenscov.load_experiment(white_noise(10_000))
+    likelihood, spectra = lenscov.likelihood(experiment), lenscov.theory(experiment).lensed
+    sky = lenscov.simulate(experiment, seed=0, draw=True)
+    assert likelihood.chi2(spectra) == pytest.approx(0, abs=1e-6)
+    assert lenscov.likelihood(experiment, sky).chi2(spectra) == pytest.approx(39_996, abs=4 * 283)
+
+
+def test_the_lensing_term_for_acts_bins(public):
+    binning = {"bins": public / "BIN_ACTPOL_50_4_SC_large_bin_at_low_ell", "units": "Dl"}
+    experiment = lenscov.load_experiment(white_noise(8500, binning=binning))
+    values = np.linalg.eigvalsh(lenscov.covariance_matrix(experiment, ["lens_variance"]))
+    print("rows", len(values), "to l =", experiment.lmax)
+    assert values[0] > -1e-12 * values[-1]
+    assert (
+        1.5
+        < lenscov.forecast(
+            {**white_noise(3000), "binning": binning}, priors={"tau": 0.01}
+        ).degradation
+        < 2.3
+    )

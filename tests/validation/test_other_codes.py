@@ -1,0 +1,100 @@
+"""candl on SPT-3G's measurements, and CLASS."""
+
+import numpy as np
+import pytest
+
+import cobaya_lenscov as lenscov
+from cobaya_lenscov.core.spectra import dl_factor
+
+from ..helpers import LENS, PC_THEORY, centre, chi2, cli, model_of, new_run, refused, write_yaml
+
+pytestmark = pytest.mark.slow
+
+SPT = {"fsky": 0.036}
+
+
+@pytest.fixture
+def spt_data(public):
+    file = public / "spt3g_2018_lite" / "SPT3G_2018_TTTEEE_lite.yaml"
+    return {"file": str(file), "lensing_included": "none"}
+
+
+def test_our_chi2_is_candls(spt_data):
+    import candl
+
+    spectra, ell = lenscov.theory("cmb_s4").lensed, np.arange(2, 3201)
+    theirs = candl.Like(spt_data["file"], feedback=False)
+    theirs.priors = []
+    in_dl = {name.upper(): spectra[name][ell] * dl_factor(ell) for name in ("tt", "te", "ee")}
+    expected = -2 * float(theirs.log_like({"Dl": in_dl, "Tcal": 1.004, "Ecal": 0.991}))
+    ours = lenscov.likelihood(SPT, spt_data, lensing=False).chi2(
+        lenscov.calibrated(spectra, 1.004, 0.991)
+    )
+    print(ours, expected)
+    assert ours == pytest.approx(expected, abs=0.01)
+
+
+def test_the_pc_theory_drives_candls_own_likelihood(spt_data):
+    ours = new_run(SPT, "pcs", data=spt_data, components=2, lensing=False, exact=True)
+    theirs = {
+        **ours,
+        "theory": {
+            **ours["theory"],
+            PC_THEORY: {"components": 2, "experiment": write_yaml("spt.yaml", ours)},
+        },
+        "likelihood": {
+            "candl.interface.CandlCobayaLikelihood": {"data_set_file": spt_data["file"]}
+        },
+    }
+    points = [centre(ours, Theta1=value, Theta2=3.0) for value in (-2.0, 2.0)]
+    first, second = (
+        [chi2(model, point) for point in points] for model in map(model_of, (ours, theirs))
+    )
+    print(first, second)
+    assert first == pytest.approx(second, abs=0.01)
+    assert abs(first[0] - first[1]) > 1
+
+
+def class_run(**likelihood):
+    sampled = {
+        "H0": 67.5,
+        "omega_cdm": 0.1197,
+        "omega_b": 0.0222,
+        "n_s": 0.9655,
+        "A_s": 2.196e-9,
+        "tau_reio": 0.06,
+    }
+    settings = {"N_ncdm": 1, "N_ur": 2.0308, "m_ncdm": 0.06, "non_linear": "hmcode"}
+    return {
+        "theory": {"classy": {"path": "global", "extra_args": settings}},
+        "likelihood": {LENS: likelihood},
+        "params": {
+            k: {"prior": {"min": v / 2, "max": 2 * v}, "ref": v} for k, v in sampled.items()
+        },
+    }
+
+
+def test_class_runs_on_its_own_mock():
+    run = class_run()
+    with refused("lenscov mock"):
+        model_of(run)
+    report = cli("mock", write_yaml("run.yaml", run), "-o", "mock.npz", "--json")
+    print(report["chi2"], report["bias_sigma"])
+    assert report["chi2"] > 1
+    model = model_of(class_run(data="mock.npz"))
+    assert chi2(model, report["point"]) < 1e-6
+    assert chi2(model, report["point"] | {"n_s": 0.97}) > 10
+
+
+def test_class_on_real_data_and_under_the_pc_theory(spt_data):
+    run = class_run(experiment=SPT, data=spt_data)
+    run["params"] |= {"Tcal": 1, "Ecal": 1}
+    plain = chi2(model_of(run), centre(run))
+    expected = lenscov.likelihood(SPT, spt_data).chi2(lenscov.theory("cmb_s4").lensed)
+    with_pcs = {**run, "theory": {**run["theory"], PC_THEORY: {"components": 1}}}
+    relensed = chi2(model_of(with_pcs), centre(run, Theta1=0))
+    print(plain, relensed, expected)
+    assert (plain, relensed) == pytest.approx((expected, expected), abs=1.5)
+    del run["theory"]["classy"]["extra_args"]["non_linear"]
+    with refused("linear lensing"):
+        model_of(run)
