@@ -38,9 +38,9 @@ def commands():
                 note=f"{small:.2g} s for l to 1000",
             )
         row("`lenscov constrain`", [seconds("constrain cmb_s4_effective") for _ in range(2)][1])
-        seconds("init cmb_s4 --model pcs -o pcs.yaml")
+        seconds("init cmb_s4 --model pcs -n 1 -o pcs.yaml")
         row(
-            "11-parameter chain to R-1 < 0.01",
+            "Chain with one Theta to R-1 < 0.01",
             command_seconds("cobaya-run", "pcs.yaml", folder=folder),
         )
         row("`lenscov compress` of it", seconds("compress chains/pcs"))

@@ -63,7 +63,7 @@ def runs() -> None:
 def effective() -> None:
     """A longer chain than yamls/pcs.yaml's, so that its sampling noise does not matter."""
     run = lenscov.cobaya_run("cmb_s4", "pcs", output="chains/pcs_long")
-    run["sampler"]["mcmc"] |= {"Rminus1_stop": 0.003, "seed": SEED}
+    run["sampler"]["mcmc"] |= {"Rminus1_stop": 0.005, "seed": SEED}
     cobaya.run(run, resume=True)
     path = DATA / "cmb_s4_effective.json"
     lenscov.save_effective(path, lenscov.compress(run["output"], burn_in=0.05), overwrite=True)

@@ -113,9 +113,7 @@ def _build(
     description: _ExperimentFile, folder: Path, measurement: Measurement | None
 ) -> Experiment:
     ranges = {name.lower(): bounds for name, bounds in description.spectra if bounds}
-    if measurement:
-        if description.binning:
-            raise LensCovError("Measured bandpowers have their own windows. Remove `binning`.")
+    if measurement:  # its own windows and covariance replace `binning` and `noise`
         measurement = measurement.cut(ranges) if ranges else measurement
         bins = measurement.bins
     elif ranges:

@@ -15,6 +15,8 @@ from .archive import check_format_version, missing_file
 LARGEST_TABLE_BYTES = 500_000_000
 _MULTIPOLE_NAMES = ("l", "ell", "ells", "multipole", "ℓ")  # noqa: RUF001
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+# What spreadsheets put in a cell without a value. It is neither a comment nor a title.
+_NO_VALUE = re.compile(r"#(N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?)|\b(n/a|N/A|NA)\b")
 _ANY_SEPARATOR = re.compile(r"""[\s,;|"']+""")
 
 
@@ -111,7 +113,7 @@ def read_table(path: Path) -> Table:
     above: list[str] = []
     rows: dict[int, str] = {}
     for number, line in enumerate(read_text(path).splitlines(), start=1):
-        content = line.partition("#")[0].replace("\N{MINUS SIGN}", "-")
+        content = _NO_VALUE.sub("nan", line).partition("#")[0].replace("\N{MINUS SIGN}", "-")
         words = [word for word in _ANY_SEPARATOR.split(content) if word]
         numbers = sum(bool(_NUMBER.fullmatch(word)) for word in words[:8])
         if words and (rows or 2 * numbers > len(words[:8])):
@@ -132,7 +134,8 @@ def read_table(path: Path) -> Table:
                 f"{width}. Complete the line, or start it with '#'."
             )
     text = np.array(cells, dtype=object)
-    filled = (text != "").any(axis=0)
+    # An empty column is dropped, unless the header names it.
+    filled = (text != "").any(axis=0) | bool(_header(above, width))
     values = pandas.to_numeric(text[:, filled].ravel(), errors="coerce").astype(float)
     names = _header(above, int(filled.sum()))
     lines = np.array(list(rows))

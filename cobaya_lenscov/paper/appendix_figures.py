@@ -68,12 +68,12 @@ def spectra_accuracy(study: Study) -> Result:
     logarithm = fisher.parameters.index("logA")
     score = fisher.model.fisher @ (fisher.best_fit(skies.signal).mean(axis=0) - fisher.fiducial)
     shift = abs(score[logarithm]) / np.sqrt(fisher.model.fisher[logarithm, logarithm])
-    note = "The paper's is for the unmodified Lenspix, which it did not use."
+    label = "Shift of ln As with the rest fixed, in sigma (0.2 for the unmodified Lenspix)"
     numbers = [
         Number(
             "p-value of zero bias in all bands", None, mean_p_value(bands.residuals, bands.model())
         ),
-        Number("Shift of ln As with the rest fixed, in sigma", 0.2, shift, study.count**-0.5, note),
+        Number(label, None, shift, study.count**-0.5),
     ]
     caption = (
         f"The bias b_l (eq. A2) of {study.count} lensed skies (the paper has 2000). "
@@ -112,8 +112,7 @@ def truncation_error(study: Study) -> Result:
     chi2 = lenscov.truncation(EXPERIMENT, 7).chi2
     page, axes = new_figure()
     draw_truncation(axes, chi2)
-    note = "The paper's is an order of magnitude."
     numbers = [
-        Number("Fall of chi^2 (eq. C2) with four components", 100, chi2[0] / chi2[4], note=note)
+        Number("Fall of chi^2 (eq. C2) with four components", 100, chi2[0] / chi2[4], rounding=0.5)
     ]
     return Result(page, "What the first N components miss of Table II's change.", numbers)

@@ -30,7 +30,6 @@ from .results import Number, Result, figure
 from .study import EXPERIMENT, Run, Study, both, forecast
 
 THETAS = theta_names(5)
-_SIGNS = "The paper does not state the signs or the scale of its components, so this is a size."
 _PAPER_MODES = ((32.3, 15.9, 0.330, 1.72, 0.608), (31.3, 17.6, 10.4, 0.945, 1.10))
 
 
@@ -123,11 +122,11 @@ def correlations(study: Study) -> Result:
     fisher = correlation(forecast("pcs").covariance_lens)
     numbers = [
         Number(
-            f"Correlation of theta* with Theta{k}",
+            f"Size of the correlation of theta* with Theta{k}",
             quoted,
             abs(matrix[k - 1, 0]),
             error,
-            f"{_SIGNS} Fisher: {abs(fisher[5 + k, 0]):.2f}.",
+            f"Fisher: {abs(fisher[5 + k, 0]):.2f}.",
         )
         for k, quoted in ((3, 0.18), (4, 0.14))
     ]
@@ -194,9 +193,9 @@ def _against_lenses(study: Study, index: int) -> Result:
         )
     ]
     quoted = np.divide(_PAPER_MODES[index][1:], _PAPER_MODES[index][0])
-    note = f"{_SIGNS} The paper does not say how it derived Psi; the cause of the gap is not known."
+    note = "The cause is not known: the paper does not say how it derived Psi."
     numbers += each(
-        f"Weight in {name} over Theta1's",
+        f"Size of the weight in {name} over Theta1's",
         THETAS[1:],
         quoted.tolist(),
         np.abs(weights[7:] / weights[6]),
@@ -223,7 +222,7 @@ def joint_modes(study: Study) -> Result:
     curved = linalg.block_diag(weights, 1)
     with_six = np.abs(correlation(flat @ forecast("pcs").covariance_lens @ flat.T))[:2, 2:]
     with_omk = np.abs(correlation(curved @ forecast("pcs,omk").covariance_lens @ curved.T))[:2, 2]
-    note = f"From the Fisher matrix, where the paper used chains. {_SIGNS}"
+    note = "Ours is from the Fisher matrix, and our Psi differ from the paper's."
     rows = (
         ("Psi1 with ombh2", 0.03, with_six[0, LCDM.index("ombh2")]),
         ("Psi2 with theta*", 0.12, with_six[1, LCDM.index("theta_star_100")]),
@@ -232,7 +231,8 @@ def joint_modes(study: Study) -> Result:
         ("Psi2 with omk", 0.62, with_omk[1]),
     )
     numbers = [
-        Number(f"Correlation of {name}", quoted, own, note=note) for name, quoted, own in rows
+        Number(f"Size of the correlation of {name}", quoted, own, note=note)
+        for name, quoted, own in rows
     ]
     return Result(page, f"The joint posterior of the consistency modes, from {method}.", numbers)
 

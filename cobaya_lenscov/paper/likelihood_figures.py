@@ -5,6 +5,7 @@ from scipy import stats
 
 import cobaya_lenscov as lenscov
 
+from ..core.covariance_model import lensing_terms
 from ..plots.figures import LENS_COLOUR, OTHER_COLOUR, new_figure
 from ..simulation.band_powers import LOW_MULTIPOLES, covariance_p_value
 from .drawing import correlation, draw_ellipses, draw_normal
@@ -71,8 +72,12 @@ def _low_correlations() -> list[Number]:
     setup = experiment()
     total = lenscov.covariance(setup)
     low = np.flatnonzero(np.concatenate([block.ells for block in setup.layout().blocks]) < 30)
-    lensing = total.dense(low, slice(None)) - total.without_modes().dense(low, slice(None))
     scale = np.sqrt(total.diagonal())
-    largest = np.abs(lensing / np.outer(scale[low], scale)).max()
-    note = "Ours has both non-Gaussian terms; eq. 6 alone gives less than the paper's value."
+    lensing = total.dense(low, slice(None)) - total.without_modes().dense(low, slice(None))
+    (term,) = lensing_terms(setup, setup.layout(), lenscov.theory(setup), ["lens_variance"])
+    largest, alone = (
+        np.abs(matrix / np.outer(scale[low], scale)).max()
+        for matrix in (lensing, term.factor[low] @ term.factor.T)
+    )
+    note = f"Ours has both non-Gaussian terms. Eq. 6 alone gives {alone:.2g}."
     return [Number("Largest lensing correlation of an l < 30 (eq. 10)", 8e-4, largest, note=note)]

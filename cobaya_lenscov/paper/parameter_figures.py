@@ -18,7 +18,7 @@ _PAPER = {  # K; the largest degradation; errors on M (lensing, Gaussian) from F
     "mnu": ((5.7, -13.3, 18.4, -1.1, -2.6, 3.1, 0.29), 2.05, (2.1e-3, 1e-3), (2.2e-3, 1.1e-3)),
     "w": ((5.7, -12.8, 18.0, -1.0, -2.5, 2.9, 0.087), 2.28, (2.3e-3, 1e-3), (7.6e-3, 3.4e-3)),
 }
-_ONE_SKY = "It depends on the sky, and the paper's is another."
+_ONE_SKY = "It depends strongly on the sky (Figure 9). On ours, w reaches its prior's end at -2.5."
 _W_SKIES = 6
 _REFITTED_SKIES = 10
 
@@ -45,7 +45,7 @@ def _m_numbers(study: Study, model: str) -> list[Number]:
     for run, quoted in zip(both(model), chain_errors, strict=True):
         label = f"Chain error on M, {model}: {run.likelihood}"
         numbers.append(
-            chain_error(_with_m(study, run), "M", label, quoted, _ONE_SKY * (model != "lcdm"))
+            chain_error(_with_m(study, run), "M", label, quoted, _ONE_SKY * (model == "w"))
         )
     return numbers
 
@@ -113,16 +113,13 @@ def _refit_numbers(study: Study) -> list[Number]:
     exact = np.array([maximum(number) for number in range(len(linear))])
     shift = np.abs((exact - linear) @ fisher.m_weights) / fisher.m_errors[0]
     change = np.abs(_chi2(exact, "lens") - _chi2(linear, "lens"))
-    rows = (
-        (
-            "Mean shift of M from the linear to the true maximum, in sigma",
-            0.08,
-            shift,
-            "The paper's is an upper limit.",
+    label = "Mean shift of M from the linear to the true maximum, in sigma"
+    return [
+        Number(label, 0.08, shift.mean(), stats.sem(shift), at_most=True),
+        Number(
+            "Mean change of chi^2 (eq. 19) between the two", 0.7, change.mean(), stats.sem(change)
         ),
-        ("Mean change of chi^2 (eq. 19) between the two", 0.7, change, ""),
-    )
-    return [Number(label, quoted, v.mean(), stats.sem(v), note) for label, quoted, v, note in rows]
+    ]
 
 
 @figure(5)
@@ -154,7 +151,7 @@ def _ground_numbers() -> list[Number]:
         ground = lenscov.forecast("cmb_s4_ground", model, priors={"tau": 0.01})
         growth = ground.degradation / forecast(model).degradation
         label = f"Appendix B, {model}: largest degradation over that of the full sky"
-        numbers.append(Number(label, 1.04, growth, note="The paper's is an upper limit."))
+        numbers.append(Number(label, 1.04, growth, rounding=0, at_most=True))
         ratios = (ground.sigma_lens / ground.sigma_gauss)[4:6]
         numbers += each(f"Appendix B, {model}: degradation", ("logA", "tau"), (1.1, 1.1), ratios)
     return numbers
@@ -165,6 +162,7 @@ def _m_posteriors(study: Study, model: str, label: str) -> Result:
     for run in both(model):
         draw_density(axes, _with_m(study, run), "M", **STYLES[run.likelihood])
     axes.set(xlabel=label, ylabel="posterior")
+    axes.locator_params(axis="x", nbins=5)
     axes.legend()
     caption = f"The most degraded combination with {model} free, on one lensed sky."
     return Result(page, caption, _m_numbers(study, model))
@@ -207,7 +205,16 @@ def dark_energy_skies(study: Study) -> Result:
             draw_density(axes, study.chain(run), "w", **STYLES[run.likelihood])
         axes.set(xlabel="$w$", title=f"sky {sky}", yticks=[])
     panels[0, 0].legend(fontsize="small")
-    return Result(page, "The posterior of w on six lensed skies; the first is that of Figure 8.")
+    limits = [
+        [study.chain(run).summary(["w"])["lower_95"][0] for run in both("w", sky)]
+        for sky in range(_W_SKIES)
+    ]
+    numbers = [
+        Number(f"Median over the six skies of the lower limit on w: {kind}", None, median)
+        for kind, median in zip(STYLES, np.median(limits, axis=0), strict=True)
+    ]
+    caption = "The posterior of w on six lensed skies; the first is that of Figure 8."
+    return Result(page, caption, numbers)
 
 
 @figure(10, lambda study: both("w"))

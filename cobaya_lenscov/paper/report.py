@@ -85,13 +85,13 @@ def _markdown(study: Study, records: dict[int, dict[str, Any]]) -> str:
         "# Motloch & Hu (2017), reproduced",
         f"\nMade by cobaya_lenscov {__version__} with CAMB {CAMB_VERSION}. The uncertainty is that "
         "of a finite number of skies or samples; Fisher results have none. **Differs** marks a gap "
-        "of more than twice that plus 5%.\n",
+        "of more than twice that plus the paper's rounding, usually 5%.\n",
         "| Fig. | Quantity | Paper | Ours | Uncertainty | Remark |",
         "|---|---|---|---|---|---|",
     ]
     for figure, record in records.items():
         for number in record["numbers"]:
-            paper = "" if number.paper is None else f"{number.paper:.3g}"
+            paper = "" if number.paper is None else f"{'< ' * number.at_most}{number.paper:.3g}"
             error = "" if number.uncertainty is None else f"{number.uncertainty:.1g}"
             remark = (
                 f"**Differs.** {number.note or 'The cause is not known.'}" if number.differs else ""

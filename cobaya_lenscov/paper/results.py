@@ -16,14 +16,18 @@ class Number:
     paper: float | None
     ours: float
     uncertainty: float | None = None  # from the finite number of skies or samples
-    note: str = ""
+    note: str = ""  # why ours may differ
+    rounding: float = 0.05  # the relative precision of the paper's value
+    at_most: bool = False  # whether the paper's value is an upper limit
 
     @property
     def differs(self) -> bool:
-        """Whether the gap exceeds twice our uncertainty, plus 5% for the paper's rounding."""
+        """Whether the gap exceeds twice our uncertainty, plus the paper's rounding."""
         if self.paper is None:
             return False
-        return abs(self.ours - self.paper) > 2 * (self.uncertainty or 0) + 0.05 * abs(self.paper)
+        gap = self.ours - self.paper
+        allowed = 2 * (self.uncertainty or 0) + self.rounding * abs(self.paper)
+        return (gap if self.at_most else abs(gap)) > allowed
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from ..errors import LensCovError
 from ..files import shipped
 from ..files.effective_file import load_effective
 from ..files.experiment_file import experiment_path, load_experiment
-from ..files.run_file import PACKAGE_PREFIX, read_run, run_data
+from ..files.run_file import PACKAGE_PREFIX, read_run, run_data, run_experiment
 from .compression import constrain
 from .emulators import emulated_parameters
 from .forecasts import forecast
@@ -54,7 +54,7 @@ def cobaya_run(
     `effective` is a file of `lenscov compress`, which then stands for the data.
     """
     if isinstance(experiment, str | PathLike) and (run := read_run(experiment)):
-        data = data or run_data(run)
+        experiment, data = run_experiment(run), data or run_data(run)
     setup, priors = load_experiment(experiment, data), dict(priors or {})
     reference = experiment if isinstance(experiment, Mapping) else _reference(experiment)
     result = forecast(setup, model, priors=priors, components=components)

@@ -9,6 +9,7 @@ import numpy as np
 from ..core.skies import Skies
 from ..core.spectra import Array, resized
 from ..errors import LensCovError, unknown_name
+from ..files.archive import FORMAT_VERSION
 from ..files.atomic import atomic_path
 from ..files.experiment_file import ExperimentLike, load_experiment
 from ..files.healpix_files import read_maps
@@ -31,8 +32,11 @@ def check_nside(nside: int, lmax: int) -> None:
 def write_maps(path: Path, fields: Harmonics, nside: int) -> None:
     """T, Q and U in uK, with noise, and with no beam or pixel window."""
     maps = healpy.alm2map([fields[name].astype(complex) for name in "teb"], nside, pol=True)
+    version = [("LENSCOV", FORMAT_VERSION, "format version")]
     with atomic_path(path, overwrite=True) as partial:
-        healpy.write_map(partial, maps, dtype=np.float32, column_units="uK_CMB")
+        healpy.write_map(
+            partial, maps, dtype=np.float32, column_units="uK_CMB", extra_header=version
+        )
 
 
 def measure_map(

@@ -44,6 +44,8 @@ def test_files_as_people_save_them(separator, newline, title, mark, case, encodi
         ("l TT\n2 1\n2 1\n3 1\n", "appears once"),
         ("l TT\n2 1\n4 1\n", "first l = 3"),
         ("2 1\n3 1\n", "no header"),
+        ("l,TT\n#N/A,1\n3,1\n", "line 2"),
+        ("l,TT\n2,\n3,\n", "not a finite number"),
         ("", "no rows"),
     ],
 )

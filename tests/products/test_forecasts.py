@@ -100,8 +100,8 @@ def test_derivative_at_the_boundary_of_mnu():
 
 
 def test_a_singular_matrix_names_its_parameters(small):
-    with refused("do not constrain ntrun"):
-        lenscov.forecast(small, "lcdm,ntrun")
+    with refused("do not constrain cs2"):
+        lenscov.forecast(small, "lcdm,cs2")
     with refused("Did you mean 'omk'"):
         lenscov.forecast(small, "lcdm,omkk")
 

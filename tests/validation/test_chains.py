@@ -1,5 +1,6 @@
 """Converged chains, as users run them."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,7 +24,9 @@ def chains(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
 
     def sample(name):
+        start = time.monotonic()
         shell(f"cobaya-run {YAMLS / name}.yaml", cwd=folder, env=serial_environment())
+        print(name, f"converged in {time.monotonic() - start:.0f} s on one core")
         return lenscov.load_chain(folder / "chains" / name)
 
     with ThreadPoolExecutor(2) as pool:

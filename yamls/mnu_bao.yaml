@@ -1,0 +1,86 @@
+# A Cobaya run (lenscov format version 1). `cobaya-doc NAME` lists a component's options.
+
+theory:
+  cobaya_lenscov.CAMBEmulator: {widen: 1.0}
+
+likelihood:
+  cobaya_lenscov.LensCovCMB: {experiment: cmb_s4, data: fiducial}
+  bao.generic:
+    class: cobaya_lenscov.InlineBAO
+    data:
+    - [0.3, 8.38119, 0.0503, DM_over_rs]
+    - [0.5, 13.2307, 0.0794, DM_over_rs]
+    - [0.7, 17.5287, 0.105, DM_over_rs]
+    - [0.9, 21.334, 0.128, DM_over_rs]
+    - [1.1, 24.7106, 0.148, DM_over_rs]
+    - [1.3, 27.719, 0.166, DM_over_rs]
+    - [1.5, 30.4125, 0.182, DM_over_rs]
+    - [0.3, 25.7044, 0.257, DH_over_rs]
+    - [0.5, 22.8249, 0.228, DH_over_rs]
+    - [0.7, 20.205, 0.202, DH_over_rs]
+    - [0.9, 17.9021, 0.179, DH_over_rs]
+    - [1.1, 15.9148, 0.159, DH_over_rs]
+    - [1.3, 14.2134, 0.142, DH_over_rs]
+    - [1.5, 12.7598, 0.128, DH_over_rs]
+
+params:
+  theta_star_100:
+    prior: {min: 0.9, max: 1.2}
+    ref: {dist: norm, loc: 1.04174, scale: 6.2e-06}
+    proposal: 6.2e-05
+    latex: 100\theta_*
+    drop: true
+  thetastar: {value: 'lambda theta_star_100: theta_star_100 / 100', derived: false}
+  omch2:
+    prior: {min: 0.05, max: 0.25}
+    ref: {dist: norm, loc: 0.1197, scale: 5.2e-05}
+    proposal: 0.000522
+    latex: \Omega_c h^2
+  ombh2:
+    prior: {min: 0.01, max: 0.04}
+    ref: {dist: norm, loc: 0.0222, scale: 2.1e-06}
+    proposal: 2.08e-05
+    latex: \Omega_b h^2
+  ns:
+    prior: {min: 0.8, max: 1.2}
+    ref: {dist: norm, loc: 0.9655, scale: 0.00015}
+    proposal: 0.00154
+    latex: n_s
+  logA:
+    prior: {min: 2.0, max: 4.0}
+    ref: {dist: norm, loc: 3.089222617, scale: 0.00035}
+    proposal: 0.00347
+    latex: \ln(10^{10} A_s)
+    drop: true
+  As: {value: 'lambda logA: 1e-10 * np.exp(logA)', derived: false}
+  tau:
+    prior: {min: 0.01, max: 0.2}
+    ref: {dist: norm, loc: 0.06, scale: 0.00017}
+    proposal: 0.00168
+    latex: \tau
+  mnu:
+    prior: {min: 0.0, max: 0.5}
+    ref: {dist: norm, loc: 0.06, scale: 0.0033}
+    proposal: 0.0327
+    latex: \sum m_\nu
+  w: -1.0
+  H0: {latex: H_0}
+  omegam: {latex: \Omega_m}
+  sigma8: {latex: \sigma_8}
+
+sampler:
+  mcmc:
+    Rminus1_stop: 0.01
+    learn_every: 400d
+    oversample_power: 0
+    covmat_params: [theta_star_100, omch2, ombh2, ns, logA, tau, mnu]
+    covmat:
+    - [3.839549e-09, -1.691464e-08, 4.981712e-11, 4.950765e-08, -2.873194e-08, 9.150036e-09, -9.834999e-07]
+    - [-1.691464e-08, 2.726934e-07, -1.626235e-09, -5.989494e-07, 4.500319e-07, -1.393577e-07, 1.579348e-05]
+    - [4.981712e-11, -1.626235e-09, 4.33459e-10, -1.027673e-08, 7.05801e-10, -4.961532e-10, -1.257828e-07]
+    - [4.950765e-08, -5.989494e-07, -1.027673e-08, 2.358996e-06, -1.627631e-06, 3.667219e-07, -3.414929e-05]
+    - [-2.873194e-08, 4.500319e-07, 7.05801e-10, -1.627631e-06, 1.202359e-05, 5.152943e-06, 6.176286e-05]
+    - [9.150036e-09, -1.393577e-07, -4.961532e-10, 3.667219e-07, 5.152943e-06, 2.826942e-06, 9.931429e-06]
+    - [-9.834999e-07, 1.579348e-05, -1.257828e-07, -3.414929e-05, 6.176286e-05, 9.931429e-06, 0.001069752]
+
+output: chains/mnu_bao

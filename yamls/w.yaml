@@ -1,0 +1,69 @@
+# A Cobaya run (lenscov format version 1). `cobaya-doc NAME` lists a component's options.
+
+theory:
+  cobaya_lenscov.CAMBEmulator: {widen: 1.0}
+
+likelihood:
+  cobaya_lenscov.LensCovCMB: {experiment: cmb_s4, data: fiducial}
+
+params:
+  theta_star_100:
+    prior: {min: 0.9, max: 1.2}
+    ref: {dist: norm, loc: 1.04174, scale: 5.9e-06}
+    proposal: 5.9e-05
+    latex: 100\theta_*
+    drop: true
+  thetastar: {value: 'lambda theta_star_100: theta_star_100 / 100', derived: false}
+  omch2:
+    prior: {min: 0.05, max: 0.25}
+    ref: {dist: norm, loc: 0.1197, scale: 4.2e-05}
+    proposal: 0.000419
+    latex: \Omega_c h^2
+  ombh2:
+    prior: {min: 0.01, max: 0.04}
+    ref: {dist: norm, loc: 0.0222, scale: 2.1e-06}
+    proposal: 2.06e-05
+    latex: \Omega_b h^2
+  ns:
+    prior: {min: 0.8, max: 1.2}
+    ref: {dist: norm, loc: 0.9655, scale: 0.00014}
+    proposal: 0.0014
+    latex: n_s
+  logA:
+    prior: {min: 2.0, max: 4.0}
+    ref: {dist: norm, loc: 3.089222617, scale: 0.00033}
+    proposal: 0.00328
+    latex: \ln(10^{10} A_s)
+    drop: true
+  As: {value: 'lambda logA: 1e-10 * np.exp(logA)', derived: false}
+  tau:
+    prior: {min: 0.01, max: 0.2}
+    ref: {dist: norm, loc: 0.06, scale: 0.00017}
+    proposal: 0.00167
+    latex: \tau
+  w:
+    prior: {min: -2.5, max: -0.5}
+    ref: {dist: norm, loc: -1.0, scale: 0.011}
+    proposal: 0.109
+    latex: w
+  mnu: 0.06
+  H0: {latex: H_0}
+  omegam: {latex: \Omega_m}
+  sigma8: {latex: \sigma_8}
+
+sampler:
+  mcmc:
+    Rminus1_stop: 0.01
+    learn_every: 400d
+    oversample_power: 0
+    covmat_params: [theta_star_100, omch2, ombh2, ns, logA, tau, w]
+    covmat:
+    - [3.47583e-09, -1.098119e-08, -1.928015e-11, 3.741321e-08, -7.228389e-09, 1.365812e-08, -2.526085e-06]
+    - [-1.098119e-08, 1.759384e-07, -5.086561e-10, -4.014209e-07, 9.866692e-08, -2.125434e-07, 4.013172e-05]
+    - [-1.928015e-11, -5.086561e-10, 4.226774e-10, -1.262989e-08, 4.929855e-09, 2.735213e-10, -2.175346e-07]
+    - [3.741321e-08, -4.014209e-07, -1.262989e-08, 1.958144e-06, -9.1588e-07, 5.186797e-07, -9.021014e-05]
+    - [-7.228389e-09, 9.866692e-08, 4.929855e-09, -9.1588e-07, 1.076049e-05, 4.88128e-06, 0.0001648874]
+    - [1.365812e-08, -2.125434e-07, 2.735213e-10, 5.186797e-07, 4.88128e-06, 2.774276e-06, 2.160482e-05]
+    - [-2.526085e-06, 4.013172e-05, -2.175346e-07, -9.021014e-05, 0.0001648874, 2.160482e-05, 0.01180628]
+
+output: chains/w
