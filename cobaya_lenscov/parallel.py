@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import psutil
@@ -13,7 +14,7 @@ T = TypeVar("T")
 
 # Set by MPICH's and Intel's, and by Open MPI's launchers. Slurm binds each rank to its cores.
 _RANKS_ON_NODE = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
-_LAUNCHED = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK")
+_RANKS_IN_JOB = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 def rank_and_size() -> tuple[int, int]:
@@ -35,7 +36,7 @@ def abort_other_ranks() -> None:
 
 
 def _world() -> Any:
-    if not any(name in os.environ for name in _LAUNCHED):
+    if all(int(os.environ.get(name, 1)) <= 1 for name in _RANKS_IN_JOB):
         return None
     try:
         from mpi4py import MPI
@@ -81,6 +82,11 @@ def share_cores() -> None:
 
 def serial_environment() -> dict[str, str]:
     """The environment for a child process that uses one core, and is no rank of this job."""
-    launcher = ("PMI_", "PMIX_", "OMPI_", "MPI_LOCAL", "HYDRA_")
+    launcher = ("PMI_", "PMIX_", "OMPI_", "MPI_LOCAL", "HYDRA_", "SLURM_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(launcher)}
     return kept | {"OMP_NUM_THREADS": "1"}
+
+
+# Starting MPI waits for every rank, so it must happen before any of them holds a lock on the cache.
+with suppress(LensCovError):
+    _world()

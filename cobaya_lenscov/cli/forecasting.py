@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from ..errors import LensCovError
 from . import options as o
 from .output import combination, show, table, write_figure, wrote
 
@@ -130,6 +131,11 @@ def covariance(
     o.check_outputs(force, output, plot=plot)
     given = o.data_option(data) or run_data(read_run(experiment) or {})
     setup, bandpowers = load_experiment(experiment, given), BandpowerOptions.of(given)
+    if data and not bandpowers:
+        raise LensCovError(
+            "Only bandpowers change the covariance, so --data must be a SACC file (.fits, .sacc, "
+            ".hdf5) or a candl description (.yaml)."
+        )
     names = covariances.term_names(setup, o.listed(terms) or ["total"])
     source = bandpowers.file if bandpowers and bandpowers.is_sacc else None
     paths = export_covariance(setup, output, names, sacc_source=source, overwrite=force)

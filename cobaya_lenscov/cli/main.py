@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -48,9 +49,12 @@ def main() -> None:
     os.environ.setdefault("MPLBACKEND", "Agg")  # GetDist draws through pyplot
     try:
         app()
-    except (LensCovError, OSError) as error:
+    except Exception as error:
         from ..parallel import abort_other_ranks
 
-        print(f"Error: {error}", file=sys.stderr)
+        if isinstance(error, LensCovError | OSError):
+            print(f"Error: {error}", file=sys.stderr)
+        else:
+            traceback.print_exc()
         abort_other_ranks()
         sys.exit(1)

@@ -20,9 +20,8 @@ from ..core.spectra import Spectra
 from ..errors import LensCovError
 from ..files.cache import fingerprint
 from ..files.yaml_files import to_yaml
+from ..products.observations import THEORY_TOLERANCE
 from ..products.theory import predict
-
-TOLERANCE = 0.02  # in chi^2, so that no parameter moves by more than 0.14 sigma
 
 Distance = Callable[[Spectra, Spectra], float]  # chi^2 between lensed spectra with "pp"
 
@@ -117,7 +116,7 @@ def _compare(
     camb_version: str,
 ) -> None:
     chi2 = distance(reference, _spectra(theory.predict(cosmology)))
-    if chi2 <= TOLERANCE:
+    if chi2 <= THEORY_TOLERANCE:
         return
     remedy = theory.remedy(settings)
     if camb_version != CAMB_VERSION:

@@ -9,11 +9,18 @@ import numpy as np
 from cobaya.theory import Theory
 
 from .. import __version__
-from ..core.boltzmann import CAMB_VERSION, RIVALS, Prediction, camb_arguments, chain_arguments
+from ..core.boltzmann import (
+    CAMB_VERSION,
+    RIVALS,
+    Prediction,
+    camb_arguments,
+    chain_arguments,
+    parameter_names,
+)
 from ..core.emulator import Emulator
 from ..core.emulator_region import EdgeWatch
 from ..core.expansion import SPEED_OF_LIGHT, distance_at, hubble_at
-from ..core.parameters import LCDM, PARAMETERS, Cosmology
+from ..core.parameters import LCDM, Cosmology
 from ..core.spectra import Array
 from ..errors import LensCovError
 from ..files import archive
@@ -48,7 +55,7 @@ class CAMBEmulator(Theory):
         return __version__
 
     def get_can_support_params(self) -> list[str]:
-        return [*PARAMETERS, *RIVALS]  # more than can vary, so that errors are ours to explain
+        return sorted(parameter_names({}))  # more than can vary, so that errors are ours to explain
 
     def get_can_provide_params(self) -> list[str]:
         return list(_DERIVED)

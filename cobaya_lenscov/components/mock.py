@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from cobaya.model import get_model
 
-from ..core.boltzmann import CAMB_VERSION, RIVALS, camb_arguments, changed_cosmology
+from ..core.boltzmann import CAMB_VERSION, camb_arguments, changed_cosmology, parameter_names
 from ..core.experiment import Experiment
 from ..core.forecast import Forecast
 from ..core.measurement import CALIBRATIONS
-from ..core.parameters import PARAMETERS, theta_index
+from ..core.parameters import theta_index
 from ..core.skies import Skies, Truth
 from ..core.spectra import CMB_SPECTRA, Array, resized
 from ..errors import LensCovError, unknown_name
@@ -74,7 +74,9 @@ def mock_of_run(run: RunInfo, at: Mapping[str, float] | None = None) -> RunMock:
     lensed = {n: resized(given.get(n, camb.lensed[n]), experiment.lmax) for n in CMB_SPECTRA}
     potential, settings = given.get("pp", camb.potential), experiment.settings
     if isinstance(behind, CambTheory):
-        changes = camb_arguments({n: v for n, v in inputs.items() if n in (*PARAMETERS, *RIVALS)})
+        changes = camb_arguments(
+            {n: v for n, v in inputs.items() if n in parameter_names(settings)}
+        )
         cosmology = changed_cosmology(changes, settings, experiment.fiducial)
         truth = Truth(cosmology, behind.settings, CAMB_VERSION, lensed, potential)
     else:

@@ -14,6 +14,7 @@ from ..core.parameters import Cosmology, latex, theta_names
 from ..core.relensing import Relensing
 from ..core.spectra import CMB_SPECTRA, Array
 from ..errors import LensCovError
+from ..files.cache import fingerprint
 from ..files.experiment_file import load_experiment
 from ..files.run_file import DEFAULT_EXPERIMENT
 from ..parallel import share_cores
@@ -21,7 +22,7 @@ from ..products.covariances import covariance
 from ..products.linear_models import lens_components
 from ..products.theory import predict, theory
 from . import accuracy
-from .base import stops_run
+from .base import data_version, stops_run
 from .requests import SpectraRequest, highest_requested, in_cobaya_form
 
 _SMALLEST_MARGIN = 1000  # of the unlensed spectra above the lensed ones that others ask for
@@ -54,12 +55,13 @@ class LensPCTheory(Theory):
     def initialize(self) -> None:
         share_cores()
         self._request: SpectraRequest | None = None
+        self._version = __version__
         self._source = SpectraRequest({})
         self._lmaxes = {"lensed": 2, "pp": 2}
         self._names = theta_names(self.components)
 
     def get_version(self) -> str:
-        return __version__
+        return self._version
 
     @stops_run
     def must_provide(self, **requirements: Any) -> dict[str, Any] | None:
@@ -84,6 +86,7 @@ class LensPCTheory(Theory):
     @stops_run
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
+        self._version = data_version(self, fingerprint(self._setup))
         if not (self._request or self.accept_theory):  # our likelihoods make the check themselves
             layout, matrix = self._setup.layout(), covariance(self._setup)
             accuracy.check_converged(

@@ -87,10 +87,15 @@ def chain_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return cosmology
 
 
+def parameter_names(settings: CambSettings) -> set[str]:
+    """The numerical parameters that CAMB takes, and our two names."""
+    classes = {key: value for key, value in settings.items() if key.endswith("_model")}
+    return camb.get_valid_numerical_params(**classes) | {"theta_star_100", "logA"}
+
+
 def check_parameter_names(names: Collection[str], settings: CambSettings) -> None:
     """Refuse names that CAMB does not take as numerical parameters."""
-    classes = {key: value for key, value in settings.items() if key.endswith("_model")}
-    known = camb.get_valid_numerical_params(**classes) | {"theta_star_100", "logA"}
+    known = parameter_names(settings)
     for name in names:
         if name not in known:
             raise unknown_name("CAMB parameter", name, known)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.parameters import PARAMETERS, theta_index
+from ..core.boltzmann import parameter_names
+from ..core.parameters import theta_index
 from ..core.spectra import Array
 from ..errors import LensCovError
 from .archive import VERSION_LINE
@@ -18,7 +19,11 @@ from .yaml_files import read_yaml, to_yaml
 PACKAGE_PREFIX = "cobaya_lenscov."
 DEFAULT_EXPERIMENT = "cmb_s4"
 
-_OUR_NAMES = {"thetastar": "theta_star_100", "As": "logA"}
+_OUR_NAMES = {
+    **dict.fromkeys(("thetastar", "theta_MC_100", "cosmomc_theta"), "theta_star_100"),
+    "As": "logA",
+}
+_NORMAL = ("norm", "truncnorm")
 
 RunInfo = Mapping[str, Any]
 
@@ -28,9 +33,10 @@ def is_run(content: Any) -> bool:
     return isinstance(content, Mapping) and "likelihood" in content
 
 
-def read_run(source: str | PathLike[str]) -> RunInfo | None:
+def read_run(source: Any) -> RunInfo | None:
     """The Cobaya run in `source`, if it is a file that holds one."""
-    content = read_yaml(Path(source)) if Path(source).is_file() else None
+    is_file = isinstance(source, str | PathLike) and Path(source).is_file()
+    content = read_yaml(Path(source)) if is_file else None
     return content if is_run(content) else None
 
 
@@ -70,7 +76,17 @@ def normal_priors(params: Mapping[str, Any]) -> dict[str, float]:
     return {
         name: float(prior.get("scale", 1))
         for name, prior in sampled_priors(params).items()
-        if isinstance(prior, Mapping) and prior.get("dist") == "norm"
+        if isinstance(prior, Mapping) and prior.get("dist") in _NORMAL
+    }
+
+
+def prior_means(source: Any, priors: Mapping[str, float]) -> dict[str, float]:
+    """The means of those `priors` that come from `source`, if it is the file of a run."""
+    params = (read_run(source) or {}).get("params") or {}
+    return {
+        name: float(sampled_priors(params)[name].get("loc", 0))
+        for name, width in normal_priors(params).items()
+        if priors.get(name) == width
     }
 
 
@@ -110,11 +126,13 @@ def _class_name(name: str, options: Any) -> str:
 def varied_parameters(params: Mapping[str, Any]) -> list[str]:
     """The cosmological parameters and Theta that a `params` block samples, under our names.
 
-    A block in another code's names gives none.
+    A block in CLASS's names gives none.
     """
     names = [_OUR_NAMES.get(name, name) for name in sampled_priors(params)]
-    names = [name for name in names if name in (*PARAMETERS, "H0") or theta_index(name)]
-    return names if "omch2" in names else []
+    if {"omega_cdm", "omega_b"} & set(params):
+        return []
+    known = parameter_names({})
+    return [name for name in names if name in known or theta_index(name)]
 
 
 def write_run(path: Path, run: RunInfo, *, overwrite: bool = False) -> None:

@@ -65,7 +65,9 @@ def add_combination(
 def _forecast_of(chain: Chain) -> tuple[Experiment, Forecast] | None:
     """The run's experiment and Fisher forecast, if its data are spectra and its names ours."""
     names = varied_parameters(chain.run["params"])
-    if not names or not {"LensCovCMB", "GaussCovCMB"} & set(components(chain.run, "likelihood")):
+    if not (names and chain.has(names)) or not {"LensCovCMB", "GaussCovCMB"} & set(
+        components(chain.run, "likelihood")
+    ):
         return None
     experiment = load_experiment(chain.run)
     # A flat prior keeps a degenerate direction finite, and barely changes the others.

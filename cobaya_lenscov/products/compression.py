@@ -7,6 +7,7 @@ from os import PathLike
 import numpy as np
 
 from ..core.boltzmann import CAMB_VERSION
+from ..core.covariance_model import missing_terms
 from ..core.effective import EffectiveLikelihood, normality
 from ..core.experiment import Experiment
 from ..core.fisher import LinearModel
@@ -17,10 +18,17 @@ from ..errors import LensCovError
 from ..files.cache import fingerprint
 from ..files.chains import BURN_IN, CONVERGED, Chain, load_chain
 from ..files.experiment_file import ExperimentLike, load_experiment
-from ..files.run_file import informative_priors, other_likelihoods, pc_experiment, sampled_priors
+from ..files.run_file import (
+    components,
+    informative_priors,
+    normal_priors,
+    other_likelihoods,
+    pc_experiment,
+    prior_means,
+)
 from .forecasts import forecast, model_parameters
 from .linear_models import check_priors, lens_components
-from .observations import NOISELESS_MOCK, DataLike, load_observation
+from .observations import NOISELESS_MOCK, DataLike, check_made_alike, load_observation
 from .theory import derivatives, expressed_in, predict
 
 _CLEAR_OF_EDGE = 2.5  # sigma between a posterior's mean and the ends of its flat prior
@@ -60,6 +68,7 @@ def compress(
     for name, centre, width in zip(names, mean, np.sqrt(np.diag(covariance)), strict=True):
         _check_measured(chain, name, centre, width)
     experiment = load_experiment(pc_experiment(chain.run))
+    _check_chain_fits(chain, experiment)
     survey_priors = experiment.measurement and experiment.measurement.calibration_prior is not None
     return _effective(
         experiment,
@@ -71,10 +80,23 @@ def compress(
     )
 
 
+def _check_chain_fits(chain: Chain, experiment: Experiment) -> None:
+    version = str(components(chain.run, "theory").get("LensPCTheory", {}).get("version"))
+    if version.partition("+data.")[2] not in ("", fingerprint(experiment)):
+        raise LensCovError(
+            f"The experiment has changed since {chain.root} was run, so its Theta belong to other "
+            "components. Restore the experiment and its files, or run the chain again."
+        )
+    if "GaussCovCMB" in components(chain.run, "likelihood") and missing_terms(experiment):
+        raise LensCovError(
+            f"{chain.root} lacks the lensing covariance, so its errors are too small to pass on. "
+            "Run it with LensCovCMB."
+        )
+
+
 def _check_measured(chain: Chain, name: str, centre: float, width: float) -> None:
-    prior = sampled_priors(chain.run["params"]).get(name)
-    if isinstance(prior, Mapping) and prior.get("dist") == "norm":
-        dominated = theta_index(name) > 0 and width > _NARROWER_THAN_PRIOR * prior.get("scale", 1)
+    if scale := normal_priors(chain.run["params"]).get(name):
+        dominated = theta_index(name) > 0 and width > _NARROWER_THAN_PRIOR * scale
     else:
         ends = (chain.samples.ranges.getLower(name), chain.samples.ranges.getUpper(name))
         dominated = any(
@@ -102,14 +124,17 @@ def linear_fit(
     """The same without a chain: the linear best fit (eq. 17), with the Fisher covariance."""
     setup = load_experiment(experiment, data)
     result = forecast(setup, "pcs", priors=priors, components=count)
+    means = prior_means(experiment, priors or {})
     if measurement := setup.measurement:
-        means = {
-            name: mean - setup.fiducial[name] for name, (mean, _) in measurement.priors.items()
-        }
-        residuals = measurement.values - result.layout.apply(result.spectra)
-        best = result.fiducial + result.model.best_fit(residuals, means)[: len(result.fiducial)]
+        own = {n: mean for n, (mean, _) in measurement.priors.items() if n not in (priors or {})}
+        vector, means = measurement.values, own | means
     else:
-        best = result.best_fit(load_observation(setup, data or NOISELESS_MOCK).signal)
+        observation = load_observation(setup, data or NOISELESS_MOCK)
+        check_made_alike(setup, observation.truth)
+        vector = result.layout.apply(observation.signal)
+    shifts = {name: mean - setup.fiducial.get(name, 0) for name, mean in means.items()}
+    step = result.model.best_fit(vector - result.layout.apply(result.spectra), shifts)
+    best = result.fiducial + step[: len(result.fiducial)]
     return _effective(setup, best, result.covariance_lens, priors=tuple(result.model.priors))
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.consistency import Comparison, ConsistencyModes, SkyPotential
+from ..core.covariance_model import lens_variance
 from ..core.effective import EffectiveLikelihood
 from ..core.parameters import LCDM
 from ..core.spectra import Array
 from ..errors import LensCovError
+from ..files.spectra_tables import check_amplitude
 from .compression import effective_jacobian
 from .theory import predict
 
@@ -45,8 +47,22 @@ def consistency(
                 "These errors are smaller than the lenses' own sample variance, so they lack the "
                 "lensing covariance. Use a chain of LensCovCMB."
             )
+        _check_units(potential, model)
         weights = modes.weights[:_MODES]
         amplitudes, scatter = potential.amplitudes(components, effective.fsky, model)
         covariance = np.diag(1 - modes.shares[:_MODES]) + weights @ scatter @ weights.T
         same_sky = Comparison(weights @ theta, weights @ amplitudes, covariance)
     return Consistency(internal, modes, modes.weights @ theta, same_sky)
+
+
+def _check_units(potential: SkyPotential, model: Array) -> None:
+    ell = 2 + np.flatnonzero(potential.spectrum[2 : len(model)])
+    if not ell.size:
+        raise LensCovError(
+            f"The potential has no power at L = 2..{len(model) - 1}. Check the file."
+        )
+    variance = lens_variance(len(model) - 1, 1.0)[ell] * model[ell] ** 2
+    cause = "`units`, or the column's name (pp, phiphi, dd or kk), is wrong"
+    if potential.errors is not None:  # their size against the model's depends on the units too
+        variance *= 1 + (potential.errors[ell] / np.abs(potential.spectrum[ell])) ** 2
+    check_amplitude("The potential", ell, potential.spectrum[ell], model[ell], variance, cause)

@@ -92,6 +92,11 @@ def _export_sacc(
             f"The survey's covariance has {twice.pop()} already. Leave that term out."
         )
     if measurement and source and "gaussian" in names:
+        if len(sacc_files.read_sacc(source, "Cl").values) > layout.size:
+            raise LensCovError(
+                f"The experiment's `spectra` leave out rows of {source}, which would lack the "
+                "lensing terms in a copy that claims them. Remove `spectra`."
+            )
         addition = covariance_matrix(experiment, [name for name in names if name != "gaussian"])
         rows = measurement.file_rows
         sacc_files.copy_with_covariance(source, path, rows, addition, names + included, overwrite)

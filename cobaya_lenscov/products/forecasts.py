@@ -15,7 +15,9 @@ from ..errors import LensCovError, unknown_name
 from ..files.experiment_file import ExperimentLike, load_experiment
 from ..files.sky_files import load_skies
 from ..files.spectra_tables import SpectraTable
+from ..files.tables import read_table
 from .linear_models import linear_model
+from .observations import check_made_alike
 from .theory import expressed_in, theory
 
 
@@ -66,7 +68,8 @@ def forecast(
 def read_spectra_error(experiment: Experiment, table: Any) -> dict[str, Array]:
     """An error in the spectra, from a table. The spectra that it lacks have none."""
     options = SpectraTable.parse(table if isinstance(table, Mapping) else {"file": table}, "bias")
-    ranges = {name: own for name, own in experiment.ranges.items() if name in options.read()}
+    present = read_table(options.file.expanduser()).names
+    ranges = {name: own for name, own in experiment.ranges.items() if name in present}
     if not ranges:
         raise LensCovError(
             f"{options.file} has none of the experiment's spectra. Check its header."
@@ -80,5 +83,6 @@ def fit_skies(
     """The skies' numbers, and their linear best fits under the "lens" and "gauss" covariances."""
     skies = load_skies(source)
     skies.check_belongs_to(experiment)
+    check_made_alike(experiment, skies.truth)
     kinds = {"lens": True, "gauss": False}
     return skies.numbers, {k: result.best_fit(skies.signal, lensing=v) for k, v in kinds.items()}

@@ -15,10 +15,12 @@ from ..errors import LensCovError
 from ..files.cache import fingerprint
 from ..files.sky_files import load_sky
 from ..files.spectra_tables import SpectraTable, check_not_padded, check_units
+from .covariances import covariance
 from .theory import predict, theory
 
 DataLike = str | PathLike[str] | Mapping[str, Any] | Skies
 NOISELESS_MOCK = "fiducial"
+THEORY_TOLERANCE = 0.02  # in chi^2, so that no parameter moves by more than 0.14 sigma
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,20 @@ def truth_at(experiment: Experiment, cosmology: Cosmology) -> Truth:
     model = predict(cosmology, experiment.settings)
     lensed = {name: resized(values, experiment.lmax) for name, values in model.lensed.items()}
     return Truth(cosmology, experiment.settings, CAMB_VERSION, lensed, model.potential)
+
+
+def check_made_alike(experiment: Experiment, truth: Truth | None) -> None:
+    """Refuse to fit a mock linearly with another theory than the one that made it."""
+    if truth is None:
+        return
+    layout, ours = experiment.layout(), predict(truth.cosmology, experiment.settings).lensed
+    chi2 = covariance(experiment).chi2(layout.apply(truth.lensed) - layout.apply(ours))
+    if chi2 > THEORY_TOLERANCE:
+        raise LensCovError(
+            f"The mock's theory ({truth.provider or f'CAMB {truth.camb_version}'}) differs from "
+            f"the experiment's by chi^2 = {chi2:.3g}, which would bias the fit. Make it again, or "
+            f"use that version with `camb: {dict(truth.settings)}` in the experiment."
+        )
 
 
 def load_observation(experiment: Experiment, data: DataLike) -> Observation:

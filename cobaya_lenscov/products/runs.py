@@ -19,7 +19,8 @@ from ..errors import LensCovError
 from ..files import shipped
 from ..files.effective_file import load_effective
 from ..files.experiment_file import experiment_path, load_experiment
-from ..files.run_file import PACKAGE_PREFIX, read_run, run_data, run_experiment
+from ..files.run_file import PACKAGE_PREFIX, prior_means, read_run, run_data, run_experiment
+from ..files.run_file import components as run_components
 from .compression import constrain
 from .emulators import emulated_parameters
 from .forecasts import forecast
@@ -53,25 +54,44 @@ def cobaya_run(
     The theory is the emulator, unless `exact` is set or no emulator has the model's parameters.
     `effective` is a file of `lenscov compress`, which then stands for the data.
     """
-    if isinstance(experiment, str | PathLike) and (run := read_run(experiment)):
+    if effective and (data or not lensing):
+        raise LensCovError("An effective likelihood is the data: drop --data and --gaussian.")
+    source, run, priors = experiment, read_run(experiment), dict(priors or {})
+    if run:
         experiment, data = run_experiment(run), data or run_data(run)
-    setup, priors = load_experiment(experiment, data), dict(priors or {})
-    reference = experiment if isinstance(experiment, Mapping) else _reference(experiment)
+    setup = load_experiment(experiment, data)
     result = forecast(setup, model, priors=priors, components=components)
-    names, centres = list(result.parameters), result.fiducial
-    matrix = result.covariance_lens if lensing else result.covariance_gauss
+    names, centres = (
+        list(result.parameters),
+        dict(zip(result.parameters, result.fiducial.tolist(), strict=True)),
+    )
+    if "wa" in names and setup.settings.get("dark_energy_model") != "ppf":
+        raise LensCovError(
+            "CAMB's default dark energy cannot cross w = -1, which would be a hidden prior on wa. "
+            "Put `camb: {dark_energy_model: ppf}` in the experiment."
+        )
+    inherited = prior_means(source, priors)
+    normal = {name: (inherited.get(name, centres[name]), width) for name, width in priors.items()}
+    emulator: dict[str, Any] = {"widen": 1.0}
     if effective:
-        if data or not lensing:
-            raise LensCovError("An effective likelihood is the data: drop --data and --gaussian.")
-        matrix = constrain(load_effective(effective), names, priors=priors).covariance
+        compressed = load_effective(effective)
+        normal = {
+            n: v for n, v in normal.items() if n not in inherited or n not in compressed.priors
+        }
+        matrix = constrain(compressed, names, priors={n: priors[n] for n in normal}).covariance
         likelihood = {"PCEffectiveLikelihood": {"file": _absolute(effective)}}
+        emulator["experiment"] = _reference(source if setup.measurement else experiment)
     else:
         load_observation(setup, data or NOISELESS_MOCK)  # so that bad data fail now
-        options = {"experiment": reference, "data": _absolute(data or NOISELESS_MOCK)}
+        normal = {**(setup.measurement.priors if setup.measurement else {}), **normal}
+        matrix = result.covariance_lens if lensing else result.covariance_gauss
+        options = {"experiment": _reference(experiment), "data": _absolute(data or NOISELESS_MOCK)}
+        for own in run_components(run or {}, "likelihood").values():
+            options |= {key: own[key] for key in ("ell_break",) if key in own}
         likelihood = {"LensCovCMB" if lensing else "GaussCovCMB": options}
 
-    exact = exact or not emulated_parameters([name for name in names if not theta_index(name)])
-    emulator = {"experiment": reference, "widen": 1.0} if effective else {"widen": 1.0}
+    emulated = emulated_parameters([name for name in names if not theta_index(name)])
+    exact = exact or not emulated or bool(setup.fiducial.get("r"))
     theories: dict[str, Any] = (
         {"camb": {"extra_args": dict(setup.settings)}}
         if exact
@@ -79,7 +99,7 @@ def cobaya_run(
     )
     if count := max(map(theta_index, names)):
         theories[PACKAGE_PREFIX + "LensPCTheory"] = {"components": count}
-    params = _sampled(setup, names, centres, np.sqrt(np.diag(matrix)), priors)
+    params = _sampled(setup, centres, np.sqrt(np.diag(matrix)), normal)
     return {
         "theory": theories,
         "likelihood": {PACKAGE_PREFIX + name: options for name, options in likelihood.items()}
@@ -90,7 +110,9 @@ def cobaya_run(
     }
 
 
-def _reference(experiment: str | PathLike[str]) -> str:
+def _reference(experiment: str | PathLike[str] | Mapping[str, Any]) -> Any:
+    if isinstance(experiment, Mapping):
+        return experiment
     path = experiment_path(experiment)
     return path.stem if path.parent == shipped.PRESETS else str(path.resolve())
 
@@ -107,16 +129,25 @@ def _short(value: float, digits: int = 3) -> float:
 
 
 def _sampled(
-    setup: Experiment, names: list[str], centres: Array, errors: Array, priors: Mapping[str, float]
+    setup: Experiment,
+    centres: Mapping[str, float],
+    errors: Array,
+    normal: Mapping[str, tuple[float, float]],
 ) -> dict[str, Any]:
-    normal = dict(setup.measurement.priors) if setup.measurement else {}
     params: dict[str, Any] = {}
-    for name, centre, error in zip(names, centres.tolist(), errors.tolist(), strict=True):
+    for (name, centre), error in zip(centres.items(), errors.tolist(), strict=True):
         low, high = _limits(setup, name, centre, error)
         prior: dict[str, Any] = {"min": low, "max": high}
-        if name in priors or name in normal:
-            mean, width = (centre, priors[name]) if name in priors else normal[name]
+        if name in normal:
+            mean, width = normal[name]
             prior = {"dist": "norm", "loc": mean, "scale": width}
+            a, b = (low - mean) / width, (high - mean) / width
+            if min(-a, b) < 4:  # or else the limits, such as mnu >= 0, would be lost
+                prior |= {
+                    "dist": "truncnorm",
+                    "a": np.ceil(1e6 * a).item() / 1e6,
+                    "b": int(1e6 * b) / 1e6,
+                }
         error = min(error, (high - low) / 6)
         start = {"dist": "norm", "loc": centre, "scale": _short(error / 10, 2)}
         params[name] = {

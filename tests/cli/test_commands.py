@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import cobaya_lenscov as lenscov
+from cobaya_lenscov.files.run_file import varied_parameters
 from cobaya_lenscov.files.yaml_files import read_yaml
 from cobaya_lenscov.products.comparison import compare
 
-from ..helpers import SMALL, cli, new_run, refused, shell, write_spectra, write_yaml
+from ..helpers import LENS, SMALL, cli, model_of, new_run, refused, shell, write_spectra, write_yaml
 
 
 def sample(run, **options):
@@ -147,3 +148,46 @@ def test_paper_makes_single_figures_and_keeps_them():
     assert "| 2 | p-value of BB at l = 30" in Path("paper/report.md").read_text()
     with refused("another mode"):
         cli("paper", "--full")
+
+
+def test_a_new_run_keeps_the_old_ones_prior_and_options():
+    run = new_run(priors={"tau": 0.007})
+    run["params"]["tau"]["prior"]["loc"] = 0.054
+    run["likelihood"][LENS]["ell_break"] = 60
+    cli("init", write_yaml("old.yaml", run), "--model", "mnu", "--prior", "mnu=0.1")
+    new = read_yaml(Path("run.yaml"))
+    assert new["params"]["tau"]["prior"] == {"dist": "norm", "loc": 0.054, "scale": 0.007}
+    assert new["likelihood"][LENS]["ell_break"] == 60
+    assert model_of(new).prior.bounds()[-1] == pytest.approx([0, 0.5], abs=1e-6)
+    tau = lenscov.linear_fit("old.yaml", priors={"tau": 0.007}).mean[5]
+    assert tau == pytest.approx(0.06 - 0.006 / (1 + (0.007 / 0.0017) ** 2), abs=5e-5)
+    cli("init", "old.yaml", "--effective", "cmb_s4_effective", "-f")
+    assert model_of(read_yaml(Path("run.yaml"))).prior.d() == 6
+
+
+def test_a_runs_parameters_are_known_under_cambs_names():
+    params = dict.fromkeys(("theta_MC_100", "As", "Alens", "A_planck"), (0, 1))
+    assert varied_parameters(params) == ["theta_star_100", "logA", "Alens"]
+
+
+def test_inputs_that_would_mislead_are_refused(small_model):
+    write_yaml("e.yaml", SMALL)
+    with refused("dark_energy_model: ppf"):
+        cli("init", "e.yaml", "--model", "lcdm,wa")
+    with refused("Only bandpowers"):
+        cli("covariance", "e.yaml", "--data", "survey.sac")
+    table = write_spectra("pp.txt", {"pp": small_model.potential}, 1000, ("pp",))
+    with refused("The potential is"):
+        cli("consistency", "e.yaml", "-n", 2, "--potential", f"{{file: {table}, units: Cl}}")
+    other = {**SMALL, "camb": {"lmax": 1500, "lens_potential_accuracy": 0}}
+    lenscov.simulate(other, seed=0, draw=True, folder="skies")
+    with refused("would bias the fit"):
+        cli("forecast", "e.yaml", "--skies", "skies")
+
+
+def test_compress_refuses_a_chain_whose_experiment_has_changed():
+    root, _ = normal_chain()
+    path = Path(f"{root}.updated.yaml")
+    path.write_text(path.read_text().replace("experiment: cmb_s4", "experiment: cmb_s4_ground"))
+    with refused("experiment has changed"):
+        lenscov.compress(root)

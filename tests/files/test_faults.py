@@ -75,8 +75,11 @@ def test_an_unwritable_cache_costs_only_time(small_model, cache, caplog):
 
 
 def test_four_ranks_on_an_empty_cache(cache):
-    printed = json.loads(shell("mpirun -n 4 lenscov forecast e.yaml --json"))
-    assert printed["sigma_lens"] == pytest.approx(lenscov.forecast("e.yaml").sigma_lens)
+    # Its first step builds under a lock, where a rank that then started MPI would wait for ever.
+    printed = json.loads(shell("mpirun -n 4 lenscov pcs e.yaml -n 2 --json", timeout=200))
+    assert printed["sigma_lens"] == pytest.approx(
+        lenscov.lens_components("e.yaml", 2).errors, rel=1e-3
+    )
     assert not list(cache.rglob(".partial*"))
 
 

@@ -84,6 +84,9 @@ def test_the_copy_of_a_sacc_file_has_the_term_in_every_pair_of_blocks(survey):
     assert np.abs((new.covariance.dense - old.covariance.dense - expected) / scale).max() < 1e-8
     with refused("has lens_variance, unlensed_variance already"):
         lenscov.load_experiment(SURVEY, data | {"file": "copy.fits"})
+    with refused("leave out rows"):
+        cut = write_yaml("cut.yaml", {**SURVEY, "spectra": {"TT": [50, 300]}})
+        cli("covariance", cut, "--data", str(data), "-o", "cut.fits")
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".txt", ".csv", ".fits"])
