@@ -12,7 +12,7 @@ GROUPS = {
     group.__name__: group
     for group in (
         *(likelihoods.covariance, likelihoods.likelihood, likelihoods.relensing),
-        *(likelihoods.steps, likelihoods.small_steps),
+        *(likelihoods.steps, likelihoods.floor, likelihoods.small_steps),
         *(skies.skies, scaling.scaling, commands.commands),
     )
 }

@@ -81,10 +81,15 @@ def steps():
     row("MCMC step, LCDM", ours, camb_step + _dense_solve(11_996), "CAMB and a dense solve")
     row("MCMC step, 11 parameters", seconds_per_step(run("pcs", data=SKY), 4000), camb_step, "CAMB")
     row("MCMC step, w", seconds_per_step(run("w", data=SKY), 10_000), camb_step, "CAMB")
+
+
+def floor():
+    lcdm = lenscov.cobaya_run("cmb_s4", output="", data=SKY)
+    ours = seconds_per_step(lcdm, 15_000)
     names = lcdm["sampler"]["mcmc"]["covmat_params"]
-    normal = {"prior": {"dist": "norm"}, "proposal": 1}
+    normal = {"prior": {"dist": "norm", "loc": 0, "scale": 1}, "proposal": 1}
     empty = {
-        "likelihood": {"one": None},
+        "likelihood": {"one": {"speed": 1e6}},
         "params": dict.fromkeys(names, normal),
         "sampler": {"mcmc": {"learn_every": "400d"}},
     }

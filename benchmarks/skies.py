@@ -28,12 +28,12 @@ def ours(fields, potential, lmax):
     return remapping.lens_harmonics(fields, potential, lmax, threads=threads_per_rank())
 
 
-def lenspyx_harmonics(fields, potential, lmax, accuracy=remapping.ACCURACY):
+def lenspyx_harmonics(fields, potential, lmax, accuracy=remapping.ACCURACY, alias_margin=None):
     """`lensgclm`, on a grid that is exact to the same degree as ours."""
     from lenspyx.remapping import deflection, utils_geom
 
     band_limit = healpy.Alm.getlmax(len(potential))
-    degree = remapping.grid_degree(band_limit, lmax, remapping.ALIAS_MARGIN)
+    degree = remapping.grid_degree(band_limit, lmax, alias_margin)
     geometry = utils_geom.Geom.get_thingauss_geometry(degree // 2, 2)
     options = {"numthreads": threads_per_rank(), "epsilon": accuracy, "cacher": _memory_cacher()}
     lens = deflection(geometry, _deflection(potential), band_limit, **options)

@@ -88,7 +88,7 @@ class LensedSkyMaker:
 
 def memory_needed(band_limit: int, lmax: int) -> float:
     """Peak bytes for one sky: the grid's pixels, the oversampled unlensed sky, and Python."""
-    degree = remapping.grid_degree(band_limit, lmax, remapping.ALIAS_MARGIN)
+    degree = remapping.grid_degree(band_limit, lmax)
     return 12 * degree**2 + 70 * band_limit**2 + 3e8
 
 

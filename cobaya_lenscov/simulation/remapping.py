@@ -50,9 +50,10 @@ class RingGrid:
         }
 
 
-def grid_degree(band_limit: int, lmax: int, alias_margin: int) -> int:
+def grid_degree(band_limit: int, lmax: int, alias_margin: int | None = None) -> int:
     """The degree that the lensed grid must integrate exactly."""
-    return lmax + band_limit + min(alias_margin, band_limit)
+    # Next to no power reaches twice the band limit.
+    return lmax + band_limit + (alias_margin or min(ALIAS_MARGIN, band_limit))
 
 
 def _source_positions(potential: Array, grid: RingGrid, threads: int) -> tuple[Array, Array]:
@@ -89,7 +90,7 @@ def lens_harmonics(
     *,
     threads: int,
     accuracy: float = ACCURACY,
-    alias_margin: int = ALIAS_MARGIN,
+    alias_margin: int | None = None,
 ) -> dict[str, Array]:
     """Lensed T, E and B to `lmax`, from unlensed T and E and the lensing potential.
 

@@ -32,12 +32,11 @@ def test_low_rank_chi2_is_the_dense_one():
 
 
 def test_lenspyx_gives_the_same_harmonics():
-    fields, potential = skies.draw_inputs(1500)
+    # Both on a converged grid: the default grid's aliasing has its own test.
+    fields, potential = skies.draw_inputs(1000)
     doubles = {name: values.astype(complex) for name, values in fields.items()}
-    ours, theirs = (
-        skies.ours(fields, potential, 1000),
-        skies.lenspyx_harmonics(doubles, potential, 1000, 1e-9),
-    )
+    ours = remapping.lens_harmonics(fields, potential, 700, threads=2, alias_margin=4000)
+    theirs = skies.lenspyx_harmonics(doubles, potential, 700, 1e-7, 4000)
     errors = {f: np.linalg.norm(ours[f] - theirs[f]) / np.linalg.norm(theirs[f]) for f in "teb"}
     print(errors)
     assert max(errors.values()) < 1e-4

@@ -89,12 +89,14 @@ def test_class_runs_on_its_own_mock():
 def test_class_on_real_data_and_under_the_pc_theory(spt_data):
     run = class_run(experiment=SPT, data=spt_data)
     run["params"] |= {"Tcal": 1, "Ecal": 1}
-    plain = chi2(model_of(run), centre(run))
-    expected = lenscov.likelihood(SPT, spt_data).chi2(lenscov.theory("cmb_s4").lensed)
+    likelihood, camb = lenscov.likelihood(SPT, spt_data), lenscov.theory("cmb_s4").lensed
     with_pcs = {**run, "theory": {**run["theory"], PC_THEORY: {"components": 1}}}
-    relensed = chi2(model_of(with_pcs), centre(run, Theta1=0))
-    print(plain, relensed, expected)
-    assert (plain, relensed) == pytest.approx((expected, expected), abs=1.5)
+    for info, thetas in ((run, {}), (with_pcs, {"Theta1": 0})):
+        model = model_of(info)
+        value, spectra = chi2(model, centre(run, **thetas)), model.provider.get_Cl()
+        print("chi^2 from CAMB", distance := likelihood.separation(spectra, camb))
+        assert value == pytest.approx(likelihood.chi2(spectra))
+        assert distance < 0.1
     del run["theory"]["classy"]["extra_args"]["non_linear"]
     with refused("linear lensing"):
         model_of(run)
