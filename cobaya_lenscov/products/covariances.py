@@ -58,6 +58,8 @@ def _base(experiment: Experiment, model: Prediction, lowest: int) -> Base:
 
 def _modes(experiment: Experiment, model: Prediction, lowest: int, base: Base) -> Modes:
     layout = experiment.layout(lowest)
+    needed = layout.lmax * max(5 * layout.size, 8 * layout.lmax)  # as benchmarks/scaling.py finds
+    check_memory(needed, f"The covariance to l = {layout.lmax}", "Add `binning`, or lower lmax.")
     return Modes.of(lensing_terms(experiment, layout, model, missing_terms(experiment)), base)
 
 
