@@ -169,9 +169,7 @@ def _camb_lines(settings: Mapping[str, Any]) -> str:
 
 
 def _check_other(component: Any) -> None:
-    if isinstance(component, classy) and not {"non_linear", "non linear"} & set(
-        component.extra_args
-    ):
+    if isinstance(component, classy) and str(component.extra_args["non_linear"]).lower() == "none":
         raise LensCovError(
             "CLASS is set to linear lensing, which is too coarse for real data. Use these "
             "settings:\n\ntheory:\n  classy:\n    extra_args:\n      non_linear: hmcode\n\n"

@@ -101,9 +101,10 @@ def _load(path: Path) -> Any:
         raise missing_file(path)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("error", message=".*truncated")  # or the end is dropped
+            # Astropy only warns of a truncated file, and drops its end.
+            warnings.filterwarnings("error", message=".*(truncated|Error validating header)")
             data = sacc.Sacc.load(str(path))
-    except (OSError, ValueError, KeyError, TypeError, UserWarning) as error:
+    except (OSError, ValueError, KeyError, TypeError, Warning) as error:
         raise LensCovError(f"{path} is damaged, or is not a SACC file: {error}") from error
     check_format_version(path, int(data.metadata.get(_VERSION_KEY, 0)))
     return data

@@ -132,7 +132,7 @@ def test_truncated_files_are_refused(written):
         read(Path(name))
         for share in (0.9, 0.5, 0):
             os.truncate(name, int(share * Path(name).stat().st_size))
-            with refused("damaged"):
+            with refused("damaged|needs a covariance"):  # if a FITS file ends between tables
                 read(Path(name))
 
 

@@ -101,7 +101,7 @@ def test_derivative_at_the_boundary_of_mnu():
 
 def test_a_singular_matrix_names_its_parameters(small):
     with refused("do not constrain cs2"):
-        lenscov.forecast(small, "lcdm,cs2")
+        print(lenscov.forecast(small, "lcdm,cs2").sigma_lens)
     with refused("Did you mean 'omk'"):
         lenscov.forecast(small, "lcdm,omkk")
 

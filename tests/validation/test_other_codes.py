@@ -97,6 +97,6 @@ def test_class_on_real_data_and_under_the_pc_theory(spt_data):
         print("chi^2 from CAMB", distance := likelihood.separation(spectra, camb))
         assert value == pytest.approx(likelihood.chi2(spectra))
         assert distance < 0.1
-    del run["theory"]["classy"]["extra_args"]["non_linear"]
+    run["theory"]["classy"]["extra_args"]["non_linear"] = "none"
     with refused("linear lensing"):
         model_of(run)
