@@ -31,15 +31,29 @@ def test_low_rank_chi2_is_the_dense_one():
     assert np.abs(nearby - at_truth).max() < 1e-3
 
 
-def test_lenspyx_gives_the_same_harmonics():
-    # Both on a converged grid: the default grid's aliasing has its own test.
-    fields, potential = skies.draw_inputs(1000)
+def against_lenspyx(band_limit, lmax, alias_margin):
+    """rms differences of T, E and B from lenspyx on a converged grid, and the fields' own rms."""
+    fields, potential = skies.draw_inputs(band_limit)
     doubles = {name: values.astype(complex) for name, values in fields.items()}
-    ours = remapping.lens_harmonics(fields, potential, 700, threads=2, alias_margin=4000)
-    theirs = skies.lenspyx_harmonics(doubles, potential, 700, 1e-7, 4000)
-    errors = {f: np.linalg.norm(ours[f] - theirs[f]) / np.linalg.norm(theirs[f]) for f in "teb"}
-    print(errors)
-    assert max(errors.values()) < 1e-4
+    ours = remapping.lens_harmonics(fields, potential, lmax, threads=2, alias_margin=alias_margin)
+    theirs = skies.lenspyx_harmonics(doubles, potential, lmax, 1e-7, 4000)
+    errors, sizes = np.array(
+        [np.linalg.norm([ours[f] - theirs[f], theirs[f]], axis=1) for f in "teb"]
+    ).T
+    print("relative rms of T, E, B:", errors / sizes)
+    return errors, sizes
+
+
+def test_lenspyx_gives_the_same_harmonics():
+    errors, sizes = against_lenspyx(1000, 700, alias_margin=4000)
+    assert np.all(errors < 1e-4 * sizes)
+
+
+@pytest.mark.xfail(raises=AssertionError, strict=True, reason="aliasing leaves 1.3e-4 in Q and U")
+def test_the_default_grid_gives_lenspyxs_temperature_and_polarisation():
+    errors, sizes = against_lenspyx(3000, 2000, alias_margin=None)
+    assert errors[0] < 1e-4 * sizes[0]
+    assert np.hypot(*errors[1:]) < 1e-4 * np.hypot(*sizes[1:])
 
 
 def test_default_skies_do_not_alias():
