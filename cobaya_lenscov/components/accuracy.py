@@ -72,8 +72,7 @@ def check_against_mock(theory: CambTheory | OtherTheory, truth: Truth, distance:
         raise LensCovError(
             f"The mock was made with {truth.provider or 'CAMB'}, but this run's theory is "
             f"{other or 'CAMB'}. Codes and settings differ by more than these errors. Make the "
-            "mock "
-            "with `lenscov mock RUN.yaml -o mock.npz`, and set `data: mock.npz`. " + _OVERRIDE
+            "mock with `lenscov mock RUN.yaml -o mock.npz`, and set `data: mock.npz`. " + _OVERRIDE
         )
     if isinstance(theory, CambTheory):
         made = {**truth.lensed, "pp": truth.potential}

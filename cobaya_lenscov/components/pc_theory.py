@@ -18,7 +18,7 @@ from ..files.cache import fingerprint
 from ..files.experiment_file import load_experiment
 from ..files.run_file import DEFAULT_EXPERIMENT
 from ..parallel import share_cores
-from ..products.covariances import covariance
+from ..products.covariances import separation
 from ..products.linear_models import lens_components
 from ..products.theory import predict, theory
 from . import accuracy
@@ -88,12 +88,8 @@ class LensPCTheory(Theory):
         super().initialize_with_provider(provider)
         self._version = data_version(self, fingerprint(self._setup))
         if not (self._request or self.accept_theory):  # our likelihoods make the check themselves
-            layout, matrix = self._setup.layout(), covariance(self._setup)
-            accuracy.check_converged(
-                self.describe_theory(provider),
-                self._setup,
-                lambda first, second: matrix.chi2(layout.apply(first) - layout.apply(second)),
-            )
+            own = self.describe_theory(provider)
+            accuracy.check_converged(own, self._setup, separation(self._setup))
 
     @cached_property
     def _relensing(self) -> Relensing:

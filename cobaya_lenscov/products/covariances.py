@@ -1,6 +1,6 @@
 """An experiment's covariance."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..core.covariance_model import LENSING_TERMS, gaussian_matrix, lensing_term
 from ..core.experiment import Experiment
 from ..core.layout import DataLayout
 from ..core.lensing import LensingOperator
-from ..core.spectra import Array, continued
+from ..core.spectra import Array, Spectra, continued
 from ..errors import LensCovError, unknown_name
 from ..files.cache import cached
 from ..files.experiment_file import ExperimentLike, load_experiment
@@ -35,6 +35,12 @@ def covariance(experiment: ExperimentLike, *, lensing: bool = True, lowest: int 
         return Covariance(base, Modes.of([], base))
     modes = cached(Modes, [setup, model, lowest], lambda: _modes(setup, model, lowest, base))
     return Covariance(base, modes)
+
+
+def separation(experiment: Experiment) -> Callable[[Spectra, Spectra], float]:
+    """The chi^2 between two sets of lensed spectra, with all multipoles in the normal form."""
+    layout, matrix = experiment.layout(), covariance(experiment)
+    return lambda first, second: matrix.chi2(layout.apply(first) - layout.apply(second))
 
 
 def covariance_at(experiment: Experiment, model: Prediction, *, lowest: int = 2) -> Covariance:

@@ -18,7 +18,7 @@ from ..errors import LensCovError
 from ..files import archive, shipped
 from ..files.cache import cached, fingerprint, lookup
 from ..files.experiment_file import ExperimentLike, load_experiment
-from .covariances import covariance
+from .covariances import separation
 from .forecasts import model_parameters
 from .linear_models import linear_model
 from .theory import predict_many, theory
@@ -84,11 +84,11 @@ def emulated_parameters(varied: Collection[str]) -> tuple[str, ...] | None:
 def residual_chi2(experiment: Experiment, emulator: Emulator, points: Array) -> Array:
     """The chi^2 between the emulator and CAMB at each point."""
     cosmologies = _cosmologies(experiment, emulator.region, points)
-    layout, matrix = experiment.layout(), covariance(experiment)
+    chi2 = separation(experiment)
     exact = predict_many(cosmologies, experiment.settings)
     return np.array(
         [
-            matrix.chi2(layout.apply(emulator.predict(cosmology).lensed) - layout.apply(p.lensed))
+            chi2(emulator.predict(cosmology).lensed, p.lensed)
             for cosmology, p in zip(cosmologies, exact, strict=True)
         ]
     )
@@ -105,11 +105,8 @@ def _shipped(
     if trained.experiment != fingerprint(experiment):
         return None
     if trained.emulator.camb_version not in (camb_version, CAMB_VERSION):
-        layout = experiment.layout()
-        drift = layout.apply(trained.emulator.centre.lensed) - layout.apply(
-            theory(experiment).lensed
-        )
-        if covariance(experiment).chi2(drift) > _LCDM_TOLERANCE / 2:
+        drift = separation(experiment)(trained.emulator.centre.lensed, theory(experiment).lensed)
+        if drift > _LCDM_TOLERANCE / 2:
             return None
     return trained
 

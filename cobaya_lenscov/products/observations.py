@@ -15,7 +15,7 @@ from ..errors import LensCovError
 from ..files.cache import fingerprint
 from ..files.sky_files import load_sky
 from ..files.spectra_tables import SpectraTable, check_not_padded, check_units
-from .covariances import covariance
+from .covariances import separation
 from .theory import predict, theory
 
 DataLike = str | PathLike[str] | Mapping[str, Any] | Skies
@@ -47,8 +47,8 @@ def check_made_alike(experiment: Experiment, truth: Truth | None) -> None:
     """Refuse to fit a mock linearly with another theory than the one that made it."""
     if truth is None:
         return
-    layout, ours = experiment.layout(), predict(truth.cosmology, experiment.settings).lensed
-    chi2 = covariance(experiment).chi2(layout.apply(truth.lensed) - layout.apply(ours))
+    ours = predict(truth.cosmology, experiment.settings).lensed
+    chi2 = separation(experiment)(truth.lensed, ours)
     if chi2 > THEORY_TOLERANCE:
         raise LensCovError(
             f"The mock's theory ({truth.provider or f'CAMB {truth.camb_version}'}) differs from "

@@ -10,7 +10,7 @@ from ..core.lens_components import DEFAULT_COUNT
 from ..core.relensing import Relensing
 from ..core.spectra import Array, Spectra
 from ..files.experiment_file import ExperimentLike, load_experiment
-from .covariances import covariance
+from .covariances import separation
 from .linear_models import lens_components
 from .theory import expressed_in, predict, theory
 
@@ -55,6 +55,6 @@ def truncation(
         )
         for kept in range(count + 1)
     )
-    layout, matrix = setup.layout(), covariance(setup)
-    chi2 = [matrix.chi2(layout.apply(exact) - layout.apply(own)) for own in approximations]
-    return Truncation(theta, exact, approximations, np.array(chi2))
+    chi2 = separation(setup)
+    errors = np.array([chi2(exact, own) for own in approximations])
+    return Truncation(theta, exact, approximations, errors)
