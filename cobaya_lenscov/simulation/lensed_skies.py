@@ -48,7 +48,7 @@ class LensedSkyMaker:
             correction = {name: truth.lensed[name] - expected[name] for name in expected}
             largest = np.abs(correction["bb"][2:] / truth.lensed["bb"][2:]).max()
             if largest < LARGEST_CORRECTION or not corrected:
-                accuracy, margin = remapping.ACCURACY, remapping.ALIAS_MARGIN
+                accuracy, margin = remapping.ACCURACY, remapping.default_margin(limit)
                 record = Remapping(limit, accuracy, margin, correction if corrected else None)
                 mean = truth if corrected else replace(truth, lensed=expected)
                 return cls(experiment, mean, unlensed, potential, record)
@@ -89,7 +89,7 @@ class LensedSkyMaker:
 def memory_needed(band_limit: int, lmax: int) -> float:
     """Peak bytes for one sky: the grid's pixels, the oversampled unlensed sky, and Python."""
     degree = remapping.grid_degree(band_limit, lmax)
-    return 12 * degree**2 + 70 * band_limit**2 + 3e8
+    return 9.5 * degree**2 + 70 * band_limit**2 + 3e8
 
 
 def check_sky_fits(band_limit: int, lmax: int, extra: float = 0) -> None:

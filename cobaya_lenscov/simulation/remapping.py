@@ -1,6 +1,8 @@
 """Exact lensing of band-limited fields on the sphere, from harmonics to harmonics."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import ducc0
@@ -8,12 +10,10 @@ import healpy
 import numpy as np
 
 from ..core.spectra import Array
-from .harmonics import Harmonics
+from .harmonics import Harmonics, scaled
 
-# Lensing moves power above the band limit. Power further above it than this aliases.
-ALIAS_MARGIN = 3000
 ACCURACY = 1e-5  # of the non-uniform transforms, relative to the map's rms
-_PIXELS_PER_BAND = 2**20
+_PIXELS_PER_BAND = 2**19
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class RingGrid:
         pixels = np.array([ducc0.fft.good_size(int(count), True) for count in needed])
         return cls(theta, pixels, ducc0.misc.GL_weights(rings, 1) / pixels)
 
-    @property
+    @cached_property
     def edges(self) -> Array:
         """The first pixel of each ring, then the number of pixels."""
         return np.concatenate([[0], np.cumsum(self.pixels)])
@@ -50,37 +50,70 @@ class RingGrid:
         }
 
 
+def default_margin(band_limit: int) -> int:
+    """How far above the band limit lensed power is kept from aliasing.
+
+    What lies further up changes B, the weakest field, by under 1e-4 of its rms. The damping
+    tail is why the margin can stop growing.
+    """
+    return min(2 * band_limit, 6000)
+
+
 def grid_degree(band_limit: int, lmax: int, alias_margin: int | None = None) -> int:
     """The degree that the lensed grid must integrate exactly."""
-    # Next to no power reaches twice the band limit.
-    return lmax + band_limit + (alias_margin or min(ALIAS_MARGIN, band_limit))
+    return lmax + band_limit + (alias_margin or default_margin(band_limit))
 
 
-def _source_positions(potential: Array, grid: RingGrid, threads: int) -> tuple[Array, Array]:
-    """Where each pixel's light came from, and the rotation of the basis on the way."""
-    gradient = ducc0.sht.synthesis(
-        alm=potential[None],
-        lmax=healpy.Alm.getlmax(len(potential)),
+def _without_curl(gradient: Array) -> Array:
+    """A spin field's two sets of harmonics. ducc0's GRAD_ONLY mode takes 1.7 times as long."""
+    both = np.zeros((2, len(gradient)), gradient.dtype)
+    both[0] = gradient
+    return both
+
+
+def _source_positions(potential: Array, grid: RingGrid, threads: int) -> Array:
+    """The theta and phi that each pixel's light came from."""
+    band_limit = healpy.Alm.getlmax(len(potential))
+    ell = np.arange(band_limit + 1)
+    deflection = ducc0.sht.synthesis(
+        alm=_without_curl(scaled(potential, np.sqrt(ell * (ell + 1)))),
+        lmax=band_limit,
         spin=1,
-        mode="DERIV1",
+        theta_interpol=True,
         nthreads=threads,
         **grid.geometry(),
     )
     edges = grid.edges
     positions = np.empty((edges[-1], 2))
-    rotation = np.empty(edges[-1], dtype=np.float32)
     step = max(1, _PIXELS_PER_BAND // grid.pixels.max())
     for first in range(0, len(grid.theta), step):  # in bands, as angles need double precision
         last = min(first + step, len(grid.theta))
         band = slice(edges[first], edges[last])
-        angles = ducc0.misc.get_deflected_angles(
-            deflect=gradient[:, band].T.astype(np.float64),
-            calc_rotation=True,
+        ducc0.misc.get_deflected_angles(
+            deflect=deflection[:, band].astype(np.float64).T,
+            res=positions[band],
             nthreads=threads,
             **grid.geometry(slice(first, last)),
         )
-        positions[band], rotation[band] = angles[:, :2], angles[:, 2]
-    return positions, rotation
+    return positions
+
+
+def _transport(polarisation: Array, positions: Array, grid: RingGrid) -> None:
+    """Carry Q + iU from its sources to the pixels, in place.
+
+    Along the geodesic the basis turns by gamma, where by Napier's analogy
+    tan(gamma / 2) = tan(dphi / 2) cos(mean theta) / cos(dtheta / 2).
+    ducc0 can return gamma with the positions, but holding it would add to the peak memory.
+    """
+    for theta, (start, stop) in zip(grid.theta, pairwise(grid.edges), strict=True):
+        source_theta, source_phi = positions[start:stop].T
+        phi = np.arange(stop - start) * (2 * np.pi / (stop - start))
+        half_phi = (source_phi - phi).astype(np.float32) / 2
+        half_theta = (source_theta - theta).astype(np.float32) / 2
+        gamma = 2 * np.arctan(
+            np.tan(half_phi) * np.cos(float(theta) + half_theta) / np.cos(half_theta)
+        )
+        ducc0.misc.lensing_rotate(polarisation[start:stop], gamma, 2)
 
 
 def lens_harmonics(
@@ -99,13 +132,12 @@ def lens_harmonics(
     """
     band_limit = healpy.Alm.getlmax(len(unlensed["t"]))
     grid = RingGrid.exact_to(grid_degree(band_limit, lmax, alias_margin))
-    positions, rotation = _source_positions(potential, grid, threads)
+    positions = _source_positions(potential, grid, threads)
 
-    def remap(field: str, spin: int, maps: Array) -> None:
+    def remap(fields: Array, spin: int, maps: Array) -> None:
         ducc0.sht.synthesis_general(
-            alm=unlensed[field][None],
+            alm=fields,
             spin=spin,
-            mode="GRAD_ONLY" if spin else "STANDARD",
             lmax=band_limit,
             loc=positions,
             map=maps,
@@ -119,15 +151,15 @@ def lens_harmonics(
             spin=spin,
             lmax=lmax,
             ringfactor=grid.pixel_area,
+            theta_interpol=True,
             nthreads=threads,
             **grid.geometry(),
         )
 
     stokes = np.empty((len(positions), 2), dtype=np.float32)  # Q + iU in memory
-    remap("e", 2, stokes.T)
-    ducc0.misc.lensing_rotate(stokes.view(np.complex64)[:, 0], rotation, 2, threads)
+    remap(_without_curl(unlensed["e"]), 2, stokes.T)
+    _transport(stokes.view(np.complex64)[:, 0], positions, grid)
     e_mode, b_mode = analyse(2, stokes.T)
-    del stokes
-    temperature = rotation[None]  # its memory is free to reuse
-    remap("t", 0, temperature)
+    temperature = stokes.reshape(2, -1)[:1]  # its memory is free to reuse
+    remap(unlensed["t"][None], 0, temperature)
     return {"t": analyse(0, temperature)[0], "e": e_mode, "b": b_mode}

@@ -31,29 +31,18 @@ def test_low_rank_chi2_is_the_dense_one():
     assert np.abs(nearby - at_truth).max() < 1e-3
 
 
-def against_lenspyx(band_limit, lmax, alias_margin):
-    """rms differences of T, E and B from lenspyx on a converged grid, and the fields' own rms."""
+@pytest.mark.parametrize(
+    ("band_limit", "lmax"), [(1000, 700), (1500, 1000), (3000, 2000), (5000, 3000)]
+)
+def test_the_default_grid_gives_lenspyxs_harmonics_on_a_finer_one(band_limit, lmax):
     fields, potential = skies.draw_inputs(band_limit)
+    ours = skies.ours(fields, potential, lmax)
     doubles = {name: values.astype(complex) for name, values in fields.items()}
-    ours = remapping.lens_harmonics(fields, potential, lmax, threads=2, alias_margin=alias_margin)
-    theirs = skies.lenspyx_harmonics(doubles, potential, lmax, 1e-7, 4000)
-    errors, sizes = np.array(
-        [np.linalg.norm([ours[f] - theirs[f], theirs[f]], axis=1) for f in "teb"]
-    ).T
-    print("relative rms of T, E, B:", errors / sizes)
-    return errors, sizes
-
-
-def test_lenspyx_gives_the_same_harmonics():
-    errors, sizes = against_lenspyx(1000, 700, alias_margin=4000)
-    assert np.all(errors < 1e-4 * sizes)
-
-
-@pytest.mark.xfail(raises=AssertionError, strict=True, reason="aliasing leaves 1.3e-4 in Q and U")
-def test_the_default_grid_gives_lenspyxs_temperature_and_polarisation():
-    errors, sizes = against_lenspyx(3000, 2000, alias_margin=None)
-    assert errors[0] < 1e-4 * sizes[0]
-    assert np.hypot(*errors[1:]) < 1e-4 * np.hypot(*sizes[1:])
+    finer = remapping.default_margin(band_limit) + 2000
+    theirs = skies.lenspyx_harmonics(doubles, potential, lmax, 1e-7, finer)
+    errors = [np.linalg.norm(ours[f] - theirs[f]) / np.linalg.norm(theirs[f]) for f in "teb"]
+    print("relative rms of T, E, B:", *errors)
+    assert max(errors) < 1e-4
 
 
 def test_default_skies_do_not_alias():
@@ -68,7 +57,7 @@ def test_default_skies_do_not_alias():
         harmonics.measure_spectra(
             remapping.lens_harmonics(*inputs, 3000, threads=2, alias_margin=margin)
         )
-        for margin in (remapping.ALIAS_MARGIN, 5000)
+        for margin in (None, maker.remapping.alias_margin + 2000)
     )
     fisher = lenscov.forecast(experiment, "pcs")
     shift = fisher.bias({name: default[name] - finer[name] for name in default})
