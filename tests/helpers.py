@@ -91,3 +91,10 @@ def write_candl(experiment, values, covariance, steps=(), **more):
         **more,
     }
     return {"file": write_yaml("survey.yaml", description), "lensing_included": "none"}
+
+
+def worst_shift(forecast, spectra, others):
+    """How far apart two sets of spectra put the best fit, in sigma along the worst direction."""
+    shift = forecast.bias({name: cl - others[name][: len(cl)] for name, cl in spectra.items()})
+    print("worst shift in sigma", worst := np.sqrt(shift @ forecast.model.fisher @ shift))
+    return worst

@@ -10,6 +10,8 @@ from benchmarks.measuring import white_noise
 from cobaya_lenscov.simulation import harmonics, remapping
 from cobaya_lenscov.simulation.lensed_skies import LensedSkyMaker
 
+from ..helpers import worst_shift
+
 pytestmark = pytest.mark.slow
 
 
@@ -59,10 +61,7 @@ def test_default_skies_do_not_alias():
         )
         for margin in (None, maker.remapping.alias_margin + 2000)
     )
-    fisher = lenscov.forecast(experiment, "pcs")
-    shift = fisher.bias({name: default[name] - finer[name] for name in default})
-    print("worst shift in sigma", worst := np.sqrt(shift @ fisher.model.fisher @ shift))
-    assert worst < 0.05
+    assert worst_shift(lenscov.forecast(experiment, "pcs"), default, finer) < 0.05
 
 
 def test_an_unbinned_likelihood_to_10000():
