@@ -1,7 +1,10 @@
 from pathlib import Path
 
+import ducc0
 import healpy
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import cobaya_lenscov as lenscov
@@ -34,6 +37,31 @@ def test_remapping_matches_first_order_lensing():
     assert np.linalg.norm(lensed["t"] - fields["t"] - expected) < 0.1 * np.linalg.norm(expected)
 
 
+@given(angles=st.tuples(*[st.floats(0.1, 3)] * 3), seed=st.integers(0, 1000))
+def test_lensing_has_no_preferred_pole(angles, seed):
+    """The rotation of Q and U is large near the poles, and only the right one makes up for them."""
+    fields, potential = draw_inputs(40, seed)
+    potential *= 10
+
+    def turned(alm):
+        return ducc0.sht.rotate_alm(alm, 40, *angles)
+
+    lensed = remapping.lens_harmonics(fields, potential, 40, threads=1)
+    fields = {name: turned(alm) for name, alm in fields.items()}
+    for name, alm in remapping.lens_harmonics(fields, turned(potential), 40, threads=1).items():
+        assert np.linalg.norm(alm - turned(lensed[name])) < 1e-3 * np.linalg.norm(alm)
+
+
+def test_the_default_grid_does_not_alias():
+    fields, potential = draw_inputs(700)
+    default, finer = (
+        remapping.lens_harmonics(fields, potential, 500, threads=2, alias_margin=margin)
+        for margin in (None, 2800)
+    )
+    for name, alm in finer.items():
+        assert np.linalg.norm(default[name] - alm) < 1e-4 * np.linalg.norm(alm)
+
+
 def test_small_skies_have_the_models_covariance():
     bands = BandPowers.of(lenscov.simulate(TINY, 500, **QUICK), 50)
     model = bands.model()
@@ -59,6 +87,7 @@ def test_the_50_full_size_skies_are_unbiased_and_scatter_as_the_lensing_covarian
     assert mean_p_value(bands.residuals, bands.model()) > 1e-3
     m = (fisher.best_fit(skies.signal) - fisher.fiducial) @ fisher.m_weights
     lens, gauss = (stats.chi2.sf(np.sum((m / error) ** 2), 50) for error in fisher.m_errors[:2])
+    assert skies.remapping.alias_margin == remapping.default_margin(skies.remapping.band_limit)
     assert 0.005 < lens < 0.995
     assert gauss < 1e-6
     assert np.abs(skies.remapping.correction["bb"][2:] / skies.truth.lensed["bb"][2:]).max() < 0.01
