@@ -64,7 +64,7 @@ def lenspyx_map(fields, potential, lmax):
 
 def _timed(method, band_limit, lmax):
     fields, potential = draw_inputs(band_limit)
-    repeats = 1 if method is lenspyx_map else 3  # the close race needs less noise
+    repeats = 1 if method is lenspyx_map else 5  # the close race needs less noise
     return min(once(lambda: method(fields, potential, lmax)) for _ in range(repeats))
 
 

@@ -1,8 +1,9 @@
 """Exact lensing of band-limited fields on the sphere, from harmonics to harmonics."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import ducc0
@@ -13,7 +14,7 @@ from ..core.spectra import Array
 from .harmonics import Harmonics, scaled
 
 ACCURACY = 1e-5  # of the non-uniform transforms, relative to the map's rms
-_PIXELS_PER_BAND = 2**19
+_PIXELS_PER_BAND = 2**17
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,14 @@ class RingGrid:
             "ringstart": (starts - starts[0]).astype(np.uint64),
         }
 
+    def in_bands(self, work: Callable[[slice, slice], None], threads: int) -> None:
+        """Call `work` with the rings and the pixels of each band, so that its arrays stay small."""
+        count, step = len(self.theta), max(1, _PIXELS_PER_BAND // self.pixels.max())
+        rings = [slice(first, min(first + step, count)) for first in range(0, count, step)]
+        pixels = [slice(self.edges[band.start], self.edges[band.stop]) for band in rings]
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(work, rings, pixels))
+
 
 def default_margin(band_limit: int) -> int:
     """How far above the band limit lensed power is kept from aliasing.
@@ -83,37 +92,38 @@ def _source_positions(potential: Array, grid: RingGrid, threads: int) -> Array:
         nthreads=threads,
         **grid.geometry(),
     )
-    edges = grid.edges
-    positions = np.empty((edges[-1], 2))
-    step = max(1, _PIXELS_PER_BAND // grid.pixels.max())
-    for first in range(0, len(grid.theta), step):  # in bands, as angles need double precision
-        last = min(first + step, len(grid.theta))
-        band = slice(edges[first], edges[last])
+    positions = np.empty((grid.edges[-1], 2))
+
+    def deflect(rings: slice, pixels: slice) -> None:
         ducc0.misc.get_deflected_angles(
-            deflect=deflection[:, band].astype(np.float64).T,
-            res=positions[band],
-            nthreads=threads,
-            **grid.geometry(slice(first, last)),
+            deflect=deflection[:, pixels].astype(np.float64).T,  # angles need double precision
+            res=positions[pixels],
+            **grid.geometry(rings),
         )
+
+    grid.in_bands(deflect, threads)
     return positions
 
 
-def _transport(polarisation: Array, positions: Array, grid: RingGrid) -> None:
+def _transport(polarisation: Array, positions: Array, grid: RingGrid, threads: int) -> None:
     """Carry Q + iU from its sources to the pixels, in place.
 
     Along the geodesic the basis turns by gamma, where by Napier's analogy
     tan(gamma / 2) = tan(dphi / 2) cos(mean theta) / cos(dtheta / 2).
     ducc0 can return gamma with the positions, but holding it would add to the peak memory.
     """
-    for theta, (start, stop) in zip(grid.theta, pairwise(grid.edges), strict=True):
-        source_theta, source_phi = positions[start:stop].T
-        phi = np.arange(stop - start) * (2 * np.pi / (stop - start))
-        half_phi = (source_phi - phi).astype(np.float32) / 2
-        half_theta = (source_theta - theta).astype(np.float32) / 2
-        gamma = 2 * np.arctan(
-            np.tan(half_phi) * np.cos(float(theta) + half_theta) / np.cos(half_theta)
-        )
-        ducc0.misc.lensing_rotate(polarisation[start:stop], gamma, 2)
+
+    def rotate(rings: slice, pixels: slice) -> None:
+        counts = grid.pixels[rings]
+        theta = np.repeat(grid.theta[rings], counts)
+        phi = np.concatenate([np.arange(count) * (2 * np.pi / count) for count in counts])
+        half_theta = (positions[pixels, 0] - theta).astype(np.float32) / 2
+        half_phi = (positions[pixels, 1] - phi).astype(np.float32) / 2
+        mean_theta = theta.astype(np.float32) + half_theta
+        gamma = 2 * np.arctan(np.tan(half_phi) * np.cos(mean_theta) / np.cos(half_theta))
+        ducc0.misc.lensing_rotate(polarisation[pixels], gamma, 2)
+
+    grid.in_bands(rotate, threads)
 
 
 def lens_harmonics(
@@ -158,7 +168,7 @@ def lens_harmonics(
 
     stokes = np.empty((len(positions), 2), dtype=np.float32)  # Q + iU in memory
     remap(_without_curl(unlensed["e"]), 2, stokes.T)
-    _transport(stokes.view(np.complex64)[:, 0], positions, grid)
+    _transport(stokes.view(np.complex64)[:, 0], positions, grid, threads)
     e_mode, b_mode = analyse(2, stokes.T)
     temperature = stokes.reshape(2, -1)[:1]  # its memory is free to reuse
     remap(unlensed["t"][None], 0, temperature)
