@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import linalg
+from scipy import linalg, stats
 
 import cobaya_lenscov as lenscov
 from benchmarks import skies
@@ -62,6 +62,36 @@ def test_default_skies_do_not_alias():
         for margin in (None, maker.remapping.alias_margin + 2000)
     )
     assert worst_shift(lenscov.forecast(experiment, "pcs"), default, finer) < 0.05
+
+
+def test_the_shipped_skies_are_unbiased_given_their_own_inputs():
+    """Lensing each sky's realised input spectra takes out most of the cosmic variance."""
+    experiment, batch = lenscov.load_experiment("cmb_s4"), lenscov.load_skies("cmb_s4_skies")
+    maker = LensedSkyMaker.prepare(experiment, experiment.fiducial, None, True)
+    operator = lenscov.LensingOperator(maker.remapping.band_limit, 3000, order=4)
+    fisher, shifts = lenscov.forecast(experiment), []
+    for number in batch.numbers:
+        streams = harmonics.random_streams(batch.seed, number)
+        fields = harmonics.draw_unlensed(maker.unlensed, streams["cmb"])
+        potential = harmonics.draw_field(maker.potential, streams["lenses"])
+        noise = harmonics.with_noise(dict.fromkeys("teb", 0), batch.noise, streams["noise"])
+        lensed = operator.lens(
+            {xy: harmonics.power(fields[xy[0]], fields[xy[1]]) for xy in maker.unlensed},
+            harmonics.power(potential, potential),
+        )
+        residual = {
+            xy: batch.spectra[xy][number] - batch.remapping.correction[xy] - lensed[xy] - power
+            for xy, power in harmonics.measure_spectra(noise).items()
+        }
+        shifts.append(fisher.bias(residual))
+    in_sigma = shifts @ linalg.cholesky(fisher.model.fisher, lower=True)
+    mean, covariance = in_sigma.mean(axis=0), np.cov(in_sigma.T) / 50
+    p_value = stats.f(6, 44).sf(mean @ np.linalg.solve(covariance, mean) * 44 / (6 * 49))
+    print("worst shift", np.linalg.norm(mean), "by chance", np.sqrt(np.trace(covariance)), p_value)
+    fixed = (shifts @ fisher.model.fisher) / np.sqrt(np.diag(fisher.model.fisher))
+    print("each parameter with the rest fixed", fixed.mean(axis=0), "+-", stats.sem(fixed))
+    assert p_value > 1e-3
+    assert np.linalg.norm(mean) < 0.15
 
 
 def test_an_unbinned_likelihood_to_10000():
