@@ -74,9 +74,8 @@ def mock_of_run(run: RunInfo, at: Mapping[str, float] | None = None) -> RunMock:
     lensed = {n: resized(given.get(n, camb.lensed[n]), experiment.lmax) for n in CMB_SPECTRA}
     potential, settings = given.get("pp", camb.potential), experiment.settings
     if isinstance(behind, CambTheory):
-        changes = camb_arguments(
-            {n: v for n, v in inputs.items() if n in parameter_names(settings)}
-        )
+        known = parameter_names(settings)
+        changes = camb_arguments({n: v for n, v in inputs.items() if n in known})
         cosmology = changed_cosmology(changes, settings, experiment.fiducial)
         truth = Truth(cosmology, behind.settings, CAMB_VERSION, lensed, potential)
     else:
