@@ -39,9 +39,11 @@ def lenspyx_harmonics(fields, potential, lmax, accuracy=remapping.ACCURACY, alia
     degree = remapping.grid_degree(band_limit, lmax, alias_margin)
     geometry = utils_geom.Geom.get_thingauss_geometry(degree // 2, 2)
     options = {"numthreads": threads_per_rank(), "epsilon": accuracy, "cacher": _memory_cacher()}
-    lens = deflection(geometry, _deflection(potential), band_limit, **options)
+    # Explicit zero curls are faster than none, for lenspyx as for us.
+    gradient, curl = remapping.without_curl(_deflection(potential))
+    lens = deflection(geometry, gradient, band_limit, dclm=curl, **options)
     temperature = lens.lensgclm(fields["t"], band_limit, 0, lmax, lmax)
-    e_mode, b_mode = lens.lensgclm(fields["e"][None], band_limit, 2, lmax, lmax)
+    e_mode, b_mode = lens.lensgclm(remapping.without_curl(fields["e"]), band_limit, 2, lmax, lmax)
     return {"t": temperature, "e": e_mode, "b": b_mode}
 
 

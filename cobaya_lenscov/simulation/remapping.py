@@ -73,7 +73,7 @@ def grid_degree(band_limit: int, lmax: int, alias_margin: int | None = None) -> 
     return lmax + band_limit + (alias_margin or default_margin(band_limit))
 
 
-def _without_curl(gradient: Array) -> Array:
+def without_curl(gradient: Array) -> Array:
     """A spin field's two sets of harmonics. ducc0's GRAD_ONLY mode takes 1.7 times as long."""
     both = np.zeros((2, len(gradient)), gradient.dtype)
     both[0] = gradient
@@ -85,7 +85,7 @@ def _source_positions(potential: Array, grid: RingGrid, threads: int) -> Array:
     band_limit = healpy.Alm.getlmax(len(potential))
     ell = np.arange(band_limit + 1)
     deflection = ducc0.sht.synthesis(
-        alm=_without_curl(scaled(potential, np.sqrt(ell * (ell + 1)))),
+        alm=without_curl(scaled(potential, np.sqrt(ell * (ell + 1)))),
         lmax=band_limit,
         spin=1,
         theta_interpol=True,
@@ -167,7 +167,7 @@ def lens_harmonics(
         )
 
     stokes = np.empty((len(positions), 2), dtype=np.float32)  # Q + iU in memory
-    remap(_without_curl(unlensed["e"]), 2, stokes.T)
+    remap(without_curl(unlensed["e"]), 2, stokes.T)
     _transport(stokes.view(np.complex64)[:, 0], positions, grid, threads)
     e_mode, b_mode = analyse(2, stokes.T)
     temperature = stokes.reshape(2, -1)[:1]  # its memory is free to reuse
